@@ -1,0 +1,1 @@
+"""Benchmarks of simdpool. Start with `python -m bench --help`."""
