@@ -1,0 +1,19 @@
+"""Tells cffi what to bind: the headers as they are, less their preprocessor lines."""
+
+import re
+from pathlib import Path
+
+from cffi import FFI
+
+HEADERS = ("simdpool.h", "registry.h", "plan.h")
+
+ffi = FFI()
+for name in HEADERS:
+    ffi.cdef(re.sub(r"^#.*", "", Path("csrc", name).read_text(), flags=re.MULTILINE))
+ffi.set_source(
+    "simdpool._native",
+    '#include "plan.h"',
+    include_dirs=["csrc"],
+    extra_compile_args=["-g0"],
+    extra_link_args=["-pthread"],
+)

@@ -1,0 +1,21 @@
+// What every generated kernel file needs from the compiler.
+#ifndef SIMDPOOL_INLINE_H
+#define SIMDPOOL_INLINE_H
+
+#include <string.h>
+
+#include "simdpool.h"
+
+#define INLINE static inline __attribute__((always_inline, unused))
+#define OUT_OF_LINE static __attribute__((noinline, unused))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define UNUSED __attribute__((unused))
+
+INLINE ptrdiff_t least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+INLINE ptrdiff_t greatest(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
+
+// Whether 0 <= value < stop, in one comparison.
+INLINE bool below(ptrdiff_t value, ptrdiff_t stop) { return (size_t) value < (size_t) stop; }
+
+#endif

@@ -1,0 +1,1 @@
+"""Expands templates/ into csrc/generated/. Run it as `python -m gen`."""

@@ -1,0 +1,203 @@
+"""The one table: which kernel families are made for which reducers.
+
+An ISA gets every kernel whose primitives it has.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from gen.dtypes import DTYPES, DType
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str = "any"
+    taps: int = 0
+    kernel: int = 0
+    stride: int = 0
+    cross: int = 0  # 0: any number, in a loop
+    masked: bool = False
+    long: bool = False
+    index: str = ""
+
+
+@dataclass(frozen=True)
+class Family:
+    name: str  # of its template in templates/kernels
+    variants: tuple[Variant, ...] = (Variant(),)
+    vector: bool = True  # whether vector ISAs get it
+    scalar: bool = False
+
+
+def _taps(*counts: int) -> tuple[Variant, ...]:
+    return tuple(Variant(f"{count}p", taps=count) for count in counts)
+
+
+# 9p comes first: it holds the general loop that the others fall back on.
+TAPS_9P = Family("taps", _taps(9), scalar=True)
+TAPS = Family("taps", _taps(2, 3, 4))
+COPY = Family("taps", _taps(1))
+SPANS = Family("spans", scalar=True)
+LONG_SPANS = Family("spans", (Variant("long", long=True),), scalar=True)
+COLLAPSE = Family("collapse")
+LONG_COLLAPSE = Family("collapse", LONG_SPANS.variants)
+SCAN = Family("scan")
+SLIDE = Family(
+    "slide",
+    (
+        Variant("3s1", kernel=3, stride=1),
+        Variant("3s2", kernel=3, stride=2),
+        Variant("5s1", kernel=5, stride=1),
+        Variant("3s1m", kernel=3, stride=1, masked=True),
+        Variant("5s1m", kernel=5, stride=1, masked=True),
+    ),
+)
+UNZIP = Family(
+    "unzip",
+    (
+        Variant("2s2", kernel=2, stride=2),
+        Variant("3s2", kernel=3, stride=2),
+        Variant("4s4", kernel=4, stride=4),
+        Variant("2x2s2", kernel=2, stride=2, cross=2),
+        Variant("3x3s2", kernel=3, stride=2, cross=3),
+    ),
+)
+GATHER = Family("gather", (Variant(), Variant("2x2", cross=2)))
+ARG = (Family("argspans", scalar=True), Family("arggather"), Family("argcollapse"))
+FINISH = Family("finish", scalar=True)
+QUOTIENT = Family("quotient", vector=False, scalar=True)
+SCATTER = Family(
+    "scatter", tuple(Variant(name, index=name) for name in ("s8", "s32", "s64")), vector=False, scalar=True
+)
+
+BASIC = (TAPS_9P, SPANS, COLLAPSE)
+FAST = (TAPS, SCAN, SLIDE, UNZIP, GATHER)
+BASIC_SUMS = (*BASIC, COPY, LONG_SPANS, LONG_COLLAPSE)
+
+
+@dataclass(frozen=True)
+class Reducer:
+    """What a kernel computes, and in which lanes."""
+
+    tag: str  # the dtype as kernel names spell it
+    operation: str
+    dtype: DType
+    lane: DType
+    families: tuple[Family, ...]
+    template: str = ""  # in templates/reducers
+    encoding: str = ""  # in templates/encodings
+    output: DType | None = None  # finish kernels only
+
+    @property
+    def name(self) -> str:
+        return f"{self.tag}_{self.operation}"
+
+    @property
+    def hasty(self) -> bool:
+        return self.operation.startswith("hasty")
+
+    @property
+    def fold(self) -> str:
+        return self.operation.removeprefix("hasty")
+
+    @property
+    def idempotent(self) -> bool:
+        return self.template != "sum"
+
+    def primitive(self, fold: str) -> str:
+        return f"v_{'hasty_' * self.hasty}{fold}_{self.lane}"
+
+    # The rest are for sums.
+
+    @property
+    def finishes(self) -> bool:
+        """Whether its kernels can divide and round, or only store accumulators."""
+        return self.tag == self.dtype.name and self.lane.name != "s64"
+
+    @property
+    def total(self) -> DType:
+        return DTYPES["f64" if self.lane.floating else "u64" if self.lane.bits == 64 else "s64"]
+
+    @property
+    def long_output(self) -> DType:
+        return self.total if self.lane.bits == 64 else DTYPES["f64"]
+
+    @property
+    def safe_run(self) -> int:
+        """How many elements one lane adds up before they must be flushed into a total."""
+        return 32 if self.dtype.name == "f32" else 128
+
+
+# For max and min: (encoding, lane) by preference. An ISA takes the first that it can compile.
+ENCODINGS = {
+    "u8": (("native", "u8"),),
+    "s8": (("native", "s8"), ("xor", "u8")),
+    "u16": (("native", "u16"), ("xor", "s16")),
+    "s16": (("native", "s16"),),
+    "f16": (("native", "f16"), ("key", "s16")),
+    "bf16": (("key", "s16"),),
+    "f32": (("native", "f32"),),
+    "f64": (("native", "f64"),),
+}
+
+# For sums: the accumulator of each dtype, and the dtypes that each accumulator can end as.
+ACCUMULATORS = {
+    **dict.fromkeys(("u8", "s8"), "s16"),
+    **dict.fromkeys(("u16", "s16", "f16", "bf16", "f32"), "f32"),
+    "f64": "f64",
+    **dict.fromkeys(("u32", "s32", "s64"), "s64"),
+}
+FINISHES = {
+    "s16": ("u8", "s8", "s64"),
+    "f32": ("u8", "s8", "u16", "s16", "f16", "bf16", "f32", "s64"),
+    "f64": ("u8", "s8", "u16", "s16", "f16", "bf16", "f32", "f64", "s64"),
+    "s64": ("u32", "s32", "u64", "s64"),
+}
+
+
+def _reducer(
+    tag: str, operation: str, dtype: str, lane: str, families: tuple[Family, ...], *templates: str
+) -> Reducer:
+    template, encoding = (*templates, "", "")[:2]
+    return Reducer(tag, operation, DTYPES[dtype], DTYPES[lane], families, template, encoding)
+
+
+def _extrema() -> Iterator[tuple[Reducer, ...]]:
+    for fold in ("max", "min"):
+        for dtype, encodings in ENCODINGS.items():
+            yield tuple(
+                _reducer(dtype, fold, dtype, lane, BASIC + FAST, "extremum", encoding)
+                for encoding, lane in encodings
+            )
+        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", BASIC + FAST, "extremum", "native"),)
+    for bits in (16, 32, 64):
+        yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", BASIC + FAST, "extremum", "any_key"),)
+
+
+def _sums() -> Iterator[Reducer]:
+    for dtype, lane in ACCUMULATORS.items():
+        rare = dtype in ("u32", "s32")
+        yield _reducer(dtype, "sum", dtype, lane, BASIC_SUMS + (TAPS,) if rare else BASIC_SUMS + FAST, "sum", "plain")
+    yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
+    yield _reducer("s64half", "sum", "s64", "s64", (*BASIC_SUMS, TAPS), "sum", "half")
+    for dtype in ("f16", "bf16", "f32", "f64"):
+        yield _reducer(f"{dtype}nan", "sum", dtype, ACCUMULATORS[dtype], (*BASIC_SUMS, TAPS), "sum", "numbers")
+
+
+def _others() -> Iterator[Reducer]:
+    for dtype in ("u8", "u16", "s32", "s64", "f16", "bf16", "f32", "f64"):
+        lane = ("f" if DTYPES[dtype].floating else "s") + str(max(DTYPES[dtype].bits, 32))
+        yield _reducer(dtype, "argmax", dtype, lane, ARG, "arg")
+    for sums, outputs in FINISHES.items():
+        for output in outputs:
+            lane = "s64" if sums == "s64" else "f64" if "f64" in (sums, output) or output == "s64" else "f32"
+            family = QUOTIENT if sums == "s64" else FINISH
+            yield Reducer(f"{sums}to{output}", "finish", DTYPES[sums], DTYPES[lane], (family,), output=DTYPES[output])
+    for dtype in ("f32", "f64"):
+        yield _reducer(dtype, "add", dtype, dtype, (SCATTER,))
+    for dtype in ("u8", "u16", "u32", "u64"):
+        yield _reducer(dtype, "put", dtype, dtype, (SCATTER,))
+
+
+# Each row lists alternatives, best first.
+REDUCERS = (*_extrema(), *((reducer,) for reducer in (*_sums(), *_others())))
