@@ -1,0 +1,147 @@
+"""Gradients and unpooling: the rules, the adjoint identity, and the checks on a caller's indices."""
+
+import itertools
+from math import inf, nan
+
+import numpy as np
+import pytest
+
+import simdpool as sp
+from tests import catalogue
+from tests.cases import DTYPES, FLOATS, OPERATORS
+from tests.checks import assert_same
+from tests.guarded import guarded
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+
+def expect_gradient(op, x, grad, result):
+    for dtype in FLOATS:
+        x_, grad_, result_ = (np.array(row, dtype) for row in (x, grad, result))
+        assert_same(op.backward(grad_, x_), result_)
+        if isinstance(op, sp.MaxPool | sp.MinPool):
+            assert_same(op.backward(grad_, x_, op.with_indices(x_)[1]), result_)
+
+
+@pytest.mark.parametrize("operator", OPERATORS)
+def test_backward_is_the_adjoint_of_forward(operator, emulated):
+    """<J x, g> = <x, J' g>. Unclamped, each operator is its own linearisation at x: J x = op(x)."""
+    rng = np.random.default_rng(0)
+    for case in catalogue.cases(operator, "float64")[:: 12 if emulated else 1]:
+        op = getattr(sp, operator)(
+            **{name: value for name, value in case.arguments.items() if name != "clamp"}
+        )
+        x = case.lay_out(rng.normal(size=case.shape))
+        y = op(x)
+        grad = rng.normal(size=y.shape)
+        y[np.isinf(y)] = 0  # windows of only padding do not depend on x
+        assert (x * op.backward(grad, x)).sum() == pytest.approx((y * grad).sum(), abs=1e-9), case
+
+
+def test_no_gradient_where_the_clamp_changed_the_value():
+    x, grad = [-2, -1, 0, 0, 2, 4, 6, 6, 8, 9], [2, 4, 6, 8, 10]
+    expect_gradient(sp.MaxPool(2, clamp=(0, 6)), x, grad, [0, 0, 4, 0, 0, 6, 8, 0, 0, 0])
+    expect_gradient(sp.MinPool(2, clamp=(0, 6)), x, grad, [0, 0, 4, 0, 6, 0, 8, 0, 0, 0])
+    expect_gradient(sp.AvgPool(2, clamp=(0, 6)), x, grad, [0, 0, 2, 2, 3, 3, 4, 4, 0, 0])
+    expect_gradient(sp.SumPool(2, clamp=(0, 6)), x, grad, [0, 0, 4, 4, 6, 6, 0, 0, 0, 0])
+
+
+def test_a_nan_passes_the_clamp_and_takes_the_gradient():
+    expect_gradient(sp.MaxPool(3, clamp=(0, 6)), [nan, nan, 9], [2], [0, 2, 0])
+    expect_gradient(sp.AvgPool(2, clamp=(0, 6)), [nan, 9], [2], [1, 1])
+
+
+def test_ignored_nans_get_no_gradient():
+    x = [nan, 1, 3, nan, 5, nan]
+    expect_gradient(sp.MaxPool(3, ignore_nan=True), x, [2, 4], [0, 0, 2, 0, 4, 0])
+    expect_gradient(sp.AvgPool(3, ignore_nan=True), x, [2, 4], [0, 1, 1, 0, 4, 0])
+    expect_gradient(sp.SumPool(3, ignore_nan=True), x, [2, 4], [0, 2, 2, 0, 4, 0])
+    expect_gradient(sp.AvgPool(2, ignore_nan=True), [nan, nan], [2], [0, 0])
+
+
+def test_a_window_of_only_padding_gives_no_gradient():
+    expect_gradient(sp.MaxPool(2, padding=2), [1, 2], [nan, 4, inf], [0, 4])
+    expect_gradient(sp.AvgPool(2, padding=2), [1, 2], [nan, 4, inf], [2, 2])
+
+
+def test_an_infinite_gradient_stays_in_its_window():
+    expect_gradient(sp.MaxPool(2), [1, 2, 4, 3], [inf, 1], [0, inf, 1, 0])
+    expect_gradient(sp.MaxPool(2, clamp=(0, 3)), [1, 2, 4, 3], [1, inf], [0, 1, 0, 0])
+    expect_gradient(sp.SumPool(2, 1), [0] * 5, [inf, 1, 1, 1], [inf, inf, 2, 2, 1])
+    expect_gradient(sp.SumPool(2, ignore_nan=True), [nan, 1], [inf], [0, inf])
+
+
+@pytest.mark.parametrize(("dtype", "large"), [("float16", 2048), ("bfloat16", 256)])
+def test_half_float_gradients_are_added_in_float32(dtype, large):
+    x, grad = np.array([0, 0, 7, 0, 0], dtype), np.array([large, 1, 1], dtype)
+    for op in (sp.MaxPool(3, 1), sp.SumPool(3, 1)):
+        assert float(op.backward(grad, x)[2]) == large + 2
+
+
+def test_backward_follows_the_indices_it_is_given():
+    x, grad, op = np.array([9.0, 0, 9, 0]), np.array([1.0, 2]), sp.MaxPool(2)
+    assert op.backward(grad, x, np.array([1, 3])).tolist() == [0, 1, 0, 2]
+    assert op.backward(grad, x, np.array([-1, 2])).tolist() == [0, 0, 2, 0]
+    assert op.backward(grad, x, np.array([1, -1], np.int8), relative=True).tolist() == [0, 1, 0, 0]
+
+
+def test_an_index_may_lie_outside_its_window():
+    x, grad = np.zeros((6, 6, 20), np.float32), np.ones((3, 3, 20), np.float32)
+    gradient = sp.MaxPool(2, axes=(0, 1)).backward(grad, x, np.full(grad.shape, 35))
+    x[5, 5] = 9
+    assert_same(gradient, x)
+
+
+def test_unpool_puts_values_back_and_the_last_write_wins():
+    for dtype, index_dtype in itertools.product(DTYPES, ["int32", "int64"]):
+        y, indices = np.array([1, 1, 0, 1], dtype), np.array([4, 1, 4, -1], index_dtype)
+        assert_same(sp.max_unpool(y, indices, (6,), axes=(0,)), np.array([0, 1, 0, 0, 0, 0], dtype))
+
+
+def test_unpool_zeroes_the_whole_output():
+    y, indices = sp.max_pool(np.arange(1.0, 26).reshape(5, 5), (2, 2), return_indices=True)
+    out = sp.max_unpool(y, indices, (5, 5), axes=(0, 1), out=np.full((5, 5), nan))
+    assert out[1::2, 1::2].tolist() == [[7, 9], [17, 19]]
+    assert np.count_nonzero(out) == 4
+
+
+def bad_indices(shape, dtype, stop):
+    """Zeros with one index out of range, at the start, inside or at the end."""
+    info = np.iinfo(dtype)
+    # 2**32 and 2**62 come back into range if they are narrowed or scaled before the check.
+    values = [value for value in (stop, -2, info.max, info.min, 2**32, 2**62) if value <= info.max]
+    for value, position in itertools.product(values, [0, 37, -1]):
+        indices = np.zeros(shape, dtype)
+        indices.flat[position] = value
+        yield indices
+
+
+@pytest.mark.parametrize(("shape", "axes"), [((2, 6, 6, 19), (1, 2)), ((2, 19, 6, 6), (2, 3))])
+def test_an_index_out_of_range_is_an_index_error(shape, axes):
+    op, x = sp.MaxPool(2, axes=axes), np.zeros(shape, np.float32)
+    grad, out = op(x), guarded(x)
+    for dtype in (np.int32, np.int64):
+        for indices in bad_indices(grad.shape, dtype, stop=36):
+            with pytest.raises(IndexError, match="ind"):
+                op.backward(grad, x, indices, out=out)
+            with pytest.raises(IndexError, match="ind"):
+                sp.max_unpool(grad, indices, shape, axes=axes, out=out)
+    for dtype in (np.int8, np.int64):
+        for taps in bad_indices(grad.shape, dtype, stop=4):
+            with pytest.raises(IndexError, match="ind"):
+                op.backward(grad, x, taps, relative=True, out=out)
+
+
+@pytest.mark.parametrize(("tap", "flush"), [(0, "start"), (8, "end")])
+def test_a_relative_index_that_names_padding_is_an_index_error(tap, flush):
+    x = np.zeros((4, 4), np.float32)
+    with pytest.raises(IndexError):
+        sp.MaxPool((3, 3), 1, 1).backward(
+            x, x, np.full(x.shape, tap, np.int8), relative=True, out=guarded(x, flush)
+        )
+
+
+def test_a_relative_index_past_a_short_adaptive_window_is_an_index_error():
+    x = np.zeros(5)  # windows 2, 3 and 2 wide
+    with pytest.raises(IndexError):
+        sp.AdaptiveMaxPool(3).backward(np.ones(3), x, np.array([0, 0, 2]), relative=True, out=guarded(x))

@@ -1,0 +1,76 @@
+"""Every operator x dtype x ISA x planner strategy against the reference, between guard pages."""
+
+import itertools
+import random
+
+import pytest
+
+from simdpool.testing import STRATEGIES
+from tests import catalogue
+from tests.cases import FLOATS, OPERATORS, SELECTING, dtypes_of
+from tests.checks import Setting, check_backward, check_forward, check_indices, check_unpool, index_dtypes
+
+TILE_BYTES = (None, None, 256, 4096)
+
+
+def distinct_strategies(case, isa):
+    """The planner's own choice, and each strategy that leads to another plan."""
+    plans = {}
+    for strategy in (None, *STRATEGIES):
+        with Setting(isa, strategy).applied():
+            plan = case.op.explain(case.x)
+        plans.setdefault((tuple(plan.strategies), tuple(plan.kernels)), strategy)
+    return plans.values()
+
+
+def check_every_method(case, isa, rng):
+    flushes = itertools.cycle(rng.sample(["start", "end"], 2))
+
+    def setting(strategy):
+        return Setting(isa, strategy, rng.choice(TILE_BYTES), flush=next(flushes))
+
+    def any_setting():
+        return setting(rng.choice([None, rng.choice(STRATEGIES)]))
+
+    check_forward(case, Setting(isa, flush=next(flushes)))
+    for strategy in distinct_strategies(case, isa):
+        check_forward(case, setting(strategy))
+
+    relative = rng.random() < 0.4
+    index_dtype = rng.choice(index_dtypes(case, relative))
+    if case.operator in SELECTING:
+        check_indices(case, any_setting(), index_dtype, relative)
+        if rng.random() < 0.2:
+            check_unpool(case, any_setting(), rng.choice(["int32", "int64"]))
+    if case.dtype in FLOATS:
+        check_backward(case, any_setting())
+        if case.operator in SELECTING:
+            check_backward(case, any_setting(), index_dtype, relative)
+
+
+def pairings():
+    for exhaustive, operator in itertools.product([False, True], OPERATORS):
+        for dtype in dtypes_of(operator):
+            name = f"{operator}-{dtype}" + "-exhaustive" * exhaustive
+            yield pytest.param((operator, dtype, exhaustive), id=name, marks=[pytest.mark.slow] * exhaustive)
+
+
+@pytest.fixture(scope="module", params=pairings())
+def cases(request, emulated):
+    """Module-scoped, so that the ISAs share the reference's answers."""
+    cases = catalogue.cases(*request.param)
+    return random.Random(str(request.param)).sample(cases, 2) if emulated else cases
+
+
+def test_agrees_with_the_reference(cases, isa):
+    for case in cases:
+        check_every_method(case, isa, random.Random(f"{case} {isa}"))
+
+
+def test_the_catalogue_reaches_every_strategy():
+    seen = set()
+    for operator, dtype in [("MaxPool", "float32"), ("MaxPool", "uint8"), ("AvgPool", "float32")]:
+        for case, strategy in itertools.product(catalogue.cases(operator, dtype), STRATEGIES):
+            with Setting(strategy=strategy).applied():
+                seen.update(case.op.explain(case.x).strategies)
+    assert seen == set(STRATEGIES)
