@@ -822,6 +822,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -830,11 +831,12 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
           high = u8_max_fold(high, u8_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 64;
         u8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -845,7 +847,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 64;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -882,6 +884,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -890,14 +893,15 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
           high = u8_max_fold(high, u8_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         u8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -908,9 +912,9 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -1034,16 +1038,18 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, 32);
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, 32));
         vec high = u8_max_load(&state, p + offset0 + 32, 32);
         high = u8_max_fold(high, u8_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 64;
         u8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, end - (p + offset0));
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -1051,7 +1057,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 64;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1091,6 +1097,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, 32);
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, 32));
         low = u8_max_fold(low, u8_max_load(&state, p + offset2, 32));
@@ -1098,14 +1105,15 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         high = u8_max_fold(high, u8_max_load(&state, p + offset1 + 32, 32));
         high = u8_max_fold(high, u8_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         u8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, end - (p + offset0));
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, end - (p + offset1)));
         low = u8_max_fold(low, u8_max_load(&state, p + offset2, end - (p + offset2)));
@@ -1115,9 +1123,9 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -2014,6 +2022,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2022,11 +2031,12 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
           high = s8_max_fold(high, s8_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 64;
         s8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2037,7 +2047,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 64;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2074,6 +2084,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2082,14 +2093,15 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
           high = s8_max_fold(high, s8_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         s8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2100,9 +2112,9 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -2226,16 +2238,18 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, 32);
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, 32));
         vec high = s8_max_load(&state, p + offset0 + 32, 32);
         high = s8_max_fold(high, s8_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 64;
         s8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, end - (p + offset0));
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -2243,7 +2257,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 64;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2283,6 +2297,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, 32);
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, 32));
         low = s8_max_fold(low, s8_max_load(&state, p + offset2, 32));
@@ -2290,14 +2305,15 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         high = s8_max_fold(high, s8_max_load(&state, p + offset1 + 32, 32));
         high = s8_max_fold(high, s8_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         s8_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, end - (p + offset0));
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, end - (p + offset1)));
         low = s8_max_fold(low, s8_max_load(&state, p + offset2, end - (p + offset2)));
@@ -2307,9 +2323,9 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 64;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -3206,6 +3222,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3214,11 +3231,12 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
           high = u16_max_fold(high, u16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 32;
         u16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3229,7 +3247,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 32;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3266,6 +3284,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3274,14 +3293,15 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           high = u16_max_fold(high, u16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         u16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3292,9 +3312,9 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -3418,16 +3438,18 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, 16);
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, 16));
         vec high = u16_max_load(&state, p + offset0 + 16, 16);
         high = u16_max_fold(high, u16_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 32;
         u16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, end - (p + offset0));
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -3435,7 +3457,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 32;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3475,6 +3497,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, 16);
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, 16));
         low = u16_max_fold(low, u16_max_load(&state, p + offset2, 16));
@@ -3482,14 +3505,15 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         high = u16_max_fold(high, u16_max_load(&state, p + offset1 + 16, 16));
         high = u16_max_fold(high, u16_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         u16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, end - (p + offset0));
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, end - (p + offset1)));
         low = u16_max_fold(low, u16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -3499,9 +3523,9 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -4398,6 +4422,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4406,11 +4431,12 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
           high = s16_max_fold(high, s16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 32;
         s16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4421,7 +4447,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 32;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4458,6 +4484,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4466,14 +4493,15 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           high = s16_max_fold(high, s16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         s16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4484,9 +4512,9 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -4610,16 +4638,18 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, 16);
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, 16));
         vec high = s16_max_load(&state, p + offset0 + 16, 16);
         high = s16_max_fold(high, s16_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 32;
         s16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, end - (p + offset0));
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -4627,7 +4657,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 32;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4667,6 +4697,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, 16);
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, 16));
         low = s16_max_fold(low, s16_max_load(&state, p + offset2, 16));
@@ -4674,14 +4705,15 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         high = s16_max_fold(high, s16_max_load(&state, p + offset1 + 16, 16));
         high = s16_max_fold(high, s16_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         s16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, end - (p + offset0));
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, end - (p + offset1)));
         low = s16_max_fold(low, s16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -4691,9 +4723,9 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -5609,6 +5641,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5617,11 +5650,12 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
           high = f16_max_fold(high, f16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 32;
         f16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5632,7 +5666,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 32;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5669,6 +5703,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5677,14 +5712,15 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           high = f16_max_fold(high, f16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         f16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5695,9 +5731,9 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -5821,16 +5857,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, 16);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 16));
         vec high = f16_max_load(&state, p + offset0 + 16, 16);
         high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 32;
         f16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -5838,7 +5876,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 32;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5878,6 +5916,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, 16);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 16));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, 16));
@@ -5885,14 +5924,15 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 16, 16));
         high = f16_max_fold(high, f16_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         f16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -5902,9 +5942,9 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -6820,6 +6860,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6828,11 +6869,12 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
           high = bf16_max_fold(high, bf16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 32;
         bf16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6843,7 +6885,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 32;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6880,6 +6922,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6888,14 +6931,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           high = bf16_max_fold(high, bf16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         bf16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6906,9 +6950,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -7032,16 +7076,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, 16);
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 16));
         vec high = bf16_max_load(&state, p + offset0 + 16, 16);
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 32;
         bf16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, end - (p + offset0));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -7049,7 +7095,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 32;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7089,6 +7135,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, 16);
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 16));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, 16));
@@ -7096,14 +7143,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset1 + 16, 16));
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         bf16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, end - (p + offset0));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -7113,9 +7161,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -8012,6 +8060,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8020,11 +8069,12 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
           high = f32_max_fold(high, f32_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 16;
         f32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8035,7 +8085,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 16;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8072,6 +8122,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8080,14 +8131,15 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
           high = f32_max_fold(high, f32_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8098,9 +8150,9 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -8224,16 +8276,18 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, 8);
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, 8));
         vec high = f32_max_load(&state, p + offset0 + 8, 8);
         high = f32_max_fold(high, f32_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 16;
         f32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, end - (p + offset0));
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -8241,7 +8295,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 16;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8281,6 +8335,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, 8);
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, 8));
         low = f32_max_fold(low, f32_max_load(&state, p + offset2, 8));
@@ -8288,14 +8343,15 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         high = f32_max_fold(high, f32_max_load(&state, p + offset1 + 8, 8));
         high = f32_max_fold(high, f32_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, end - (p + offset0));
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, end - (p + offset1)));
         low = f32_max_fold(low, f32_max_load(&state, p + offset2, end - (p + offset2)));
@@ -8305,9 +8361,9 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -9204,6 +9260,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9212,11 +9269,12 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
           high = f64_max_fold(high, f64_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 8;
         f64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9227,7 +9285,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 8;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9264,6 +9322,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
         before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9272,14 +9331,15 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
           high = f64_max_fold(high, f64_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         f64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9290,9 +9350,9 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -9416,16 +9476,18 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, 4);
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, 4));
         vec high = f64_max_load(&state, p + offset0 + 4, 4);
         high = f64_max_fold(high, f64_max_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 8;
         f64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, end - (p + offset0));
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_max_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -9433,7 +9495,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 8;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9473,6 +9535,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, 4);
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, 4));
         low = f64_max_fold(low, f64_max_load(&state, p + offset2, 4));
@@ -9480,14 +9543,15 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         high = f64_max_fold(high, f64_max_load(&state, p + offset1 + 4, 4));
         high = f64_max_fold(high, f64_max_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         f64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, end - (p + offset0));
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, end - (p + offset1)));
         low = f64_max_fold(low, f64_max_load(&state, p + offset2, end - (p + offset2)));
@@ -9497,9 +9561,9 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -10397,6 +10461,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10405,11 +10470,12 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx2_u8(
           high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 16;
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10420,7 +10486,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 16;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10457,6 +10523,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10465,14 +10532,15 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx2_u8(
           high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10483,9 +10551,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
@@ -10609,16 +10677,18 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, 8);
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, 8));
         vec high = f32_hastymax_load(&state, p + offset0 + 8, 8);
         high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 16;
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, end - (p + offset0));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_hastymax_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -10626,7 +10696,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 16;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10666,6 +10736,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, 8);
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, 8));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset2, 8));
@@ -10673,14 +10744,15 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset1 + 8, 8));
         high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, end - (p + offset0));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, end - (p + offset1)));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset2, end - (p + offset2)));
@@ -10690,9 +10762,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
@@ -11613,6 +11685,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11621,11 +11694,12 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
           high = k16_max_fold(high, k16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 32;
         k16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11636,7 +11710,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 32;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -11673,6 +11747,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11681,14 +11756,15 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           high = k16_max_fold(high, k16_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         k16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11699,9 +11775,9 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -11825,16 +11901,18 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, 16);
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, 16));
         vec high = k16_max_load(&state, p + offset0 + 16, 16);
         high = k16_max_fold(high, k16_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 32;
         k16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, end - (p + offset0));
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k16_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -11842,7 +11920,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 32;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -11882,6 +11960,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, 16);
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, 16));
         low = k16_max_fold(low, k16_max_load(&state, p + offset2, 16));
@@ -11889,14 +11968,15 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         high = k16_max_fold(high, k16_max_load(&state, p + offset1 + 16, 16));
         high = k16_max_fold(high, k16_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         k16_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, end - (p + offset0));
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, end - (p + offset1)));
         low = k16_max_fold(low, k16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -11906,9 +11986,9 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 32;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -12829,6 +12909,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int32_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12837,11 +12918,12 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
           high = k32_max_fold(high, k32_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 16;
         k32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12852,7 +12934,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 16;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -12889,6 +12971,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12897,14 +12980,15 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
           high = k32_max_fold(high, k32_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         k32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12915,9 +12999,9 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -13041,16 +13125,18 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int32_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, 8);
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, 8));
         vec high = k32_max_load(&state, p + offset0 + 8, 8);
         high = k32_max_fold(high, k32_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 16;
         k32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, end - (p + offset0));
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k32_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -13058,7 +13144,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 16;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -13098,6 +13184,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, 8);
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, 8));
         low = k32_max_fold(low, k32_max_load(&state, p + offset2, 8));
@@ -13105,14 +13192,15 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         high = k32_max_fold(high, k32_max_load(&state, p + offset1 + 8, 8));
         high = k32_max_fold(high, k32_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         k32_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, end - (p + offset0));
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, end - (p + offset1)));
         low = k32_max_fold(low, k32_max_load(&state, p + offset2, end - (p + offset2)));
@@ -13122,9 +13210,9 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 16;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -14045,6 +14133,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14053,11 +14142,12 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
           high = k64_max_fold(high, k64_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 8;
         k64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14068,7 +14158,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 8;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -14105,6 +14195,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
         before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14113,14 +14204,15 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
           high = k64_max_fold(high, k64_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         k64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14131,9 +14223,9 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -14257,16 +14349,18 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, 4);
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, 4));
         vec high = k64_max_load(&state, p + offset0 + 4, 4);
         high = k64_max_fold(high, k64_max_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 8;
         k64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, end - (p + offset0));
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k64_max_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -14274,7 +14368,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 8;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -14314,6 +14408,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, 4);
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, 4));
         low = k64_max_fold(low, k64_max_load(&state, p + offset2, 4));
@@ -14321,14 +14416,15 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         high = k64_max_fold(high, k64_max_load(&state, p + offset1 + 4, 4));
         high = k64_max_fold(high, k64_max_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         k64_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, end - (p + offset0));
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, end - (p + offset1)));
         low = k64_max_fold(low, k64_max_load(&state, p + offset2, end - (p + offset2)));
@@ -14338,9 +14434,9 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 8;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);

@@ -852,6 +852,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -860,11 +861,12 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
           high = u8_max_fold(high, u8_max_load(&state, p + offset + 64, 64));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 128;
         u8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -875,7 +877,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 128;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -912,6 +914,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -920,14 +923,15 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
           high = u8_max_fold(high, u8_max_load(&state, p + offset + 64, 64));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         u8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -938,9 +942,9 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -1064,16 +1068,18 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, 64);
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, 64));
         vec high = u8_max_load(&state, p + offset0 + 64, 64);
         high = u8_max_fold(high, u8_max_load(&state, p + offset1 + 64, 64));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 128;
         u8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, end - (p + offset0));
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_max_load(&state, p + offset0 + 64, end - (p + offset0 + 64));
@@ -1081,7 +1087,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 128;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1121,6 +1127,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, 64);
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, 64));
         low = u8_max_fold(low, u8_max_load(&state, p + offset2, 64));
@@ -1128,14 +1135,15 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         high = u8_max_fold(high, u8_max_load(&state, p + offset1 + 64, 64));
         high = u8_max_fold(high, u8_max_load(&state, p + offset2 + 64, 64));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         u8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, end - (p + offset0));
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, end - (p + offset1)));
         low = u8_max_fold(low, u8_max_load(&state, p + offset2, end - (p + offset2)));
@@ -1145,9 +1153,9 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -2005,6 +2013,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2013,11 +2022,12 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
           high = s8_max_fold(high, s8_max_load(&state, p + offset + 64, 64));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 128;
         s8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2028,7 +2038,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 128;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2065,6 +2075,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2073,14 +2084,15 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
           high = s8_max_fold(high, s8_max_load(&state, p + offset + 64, 64));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         s8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2091,9 +2103,9 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -2217,16 +2229,18 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, 64);
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, 64));
         vec high = s8_max_load(&state, p + offset0 + 64, 64);
         high = s8_max_fold(high, s8_max_load(&state, p + offset1 + 64, 64));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 128;
         s8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, end - (p + offset0));
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_max_load(&state, p + offset0 + 64, end - (p + offset0 + 64));
@@ -2234,7 +2248,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 128;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2274,6 +2288,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 64) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, 64);
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, 64));
         low = s8_max_fold(low, s8_max_load(&state, p + offset2, 64));
@@ -2281,14 +2296,15 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         high = s8_max_fold(high, s8_max_load(&state, p + offset1 + 64, 64));
         high = s8_max_fold(high, s8_max_load(&state, p + offset2 + 64, 64));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         s8_max_store(&state, output, out + x, result, 64);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, end - (p + offset0));
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, end - (p + offset1)));
         low = s8_max_fold(low, s8_max_load(&state, p + offset2, end - (p + offset2)));
@@ -2298,9 +2314,9 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 128;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -3158,6 +3174,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3166,11 +3183,12 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = u16_max_fold(high, u16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 64;
         u16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3181,7 +3199,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 64;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3218,6 +3236,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3226,14 +3245,15 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = u16_max_fold(high, u16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3244,9 +3264,9 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -3370,16 +3390,18 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, 32);
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, 32));
         vec high = u16_max_load(&state, p + offset0 + 32, 32);
         high = u16_max_fold(high, u16_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 64;
         u16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, end - (p + offset0));
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -3387,7 +3409,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 64;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3427,6 +3449,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, 32);
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, 32));
         low = u16_max_fold(low, u16_max_load(&state, p + offset2, 32));
@@ -3434,14 +3457,15 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = u16_max_fold(high, u16_max_load(&state, p + offset1 + 32, 32));
         high = u16_max_fold(high, u16_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, end - (p + offset0));
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, end - (p + offset1)));
         low = u16_max_fold(low, u16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -3451,9 +3475,9 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -4380,6 +4404,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4388,11 +4413,12 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = s16_max_fold(high, s16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 64;
         s16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4403,7 +4429,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 64;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4440,6 +4466,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4448,14 +4475,15 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = s16_max_fold(high, s16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4466,9 +4494,9 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -4592,16 +4620,18 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, 32);
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, 32));
         vec high = s16_max_load(&state, p + offset0 + 32, 32);
         high = s16_max_fold(high, s16_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 64;
         s16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, end - (p + offset0));
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -4609,7 +4639,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 64;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4649,6 +4679,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, 32);
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, 32));
         low = s16_max_fold(low, s16_max_load(&state, p + offset2, 32));
@@ -4656,14 +4687,15 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = s16_max_fold(high, s16_max_load(&state, p + offset1 + 32, 32));
         high = s16_max_fold(high, s16_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, end - (p + offset0));
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, end - (p + offset1)));
         low = s16_max_fold(low, s16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -4673,9 +4705,9 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -5621,6 +5653,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5629,11 +5662,12 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = f16_max_fold(high, f16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 64;
         f16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5644,7 +5678,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 64;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5681,6 +5715,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5689,14 +5724,15 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = f16_max_fold(high, f16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         f16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5707,9 +5743,9 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -5833,16 +5869,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, 32);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
         vec high = f16_max_load(&state, p + offset0 + 32, 32);
         high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 64;
         f16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -5850,7 +5888,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 64;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5890,6 +5928,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, 32);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, 32));
@@ -5897,14 +5936,15 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 32, 32));
         high = f16_max_fold(high, f16_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         f16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -5914,9 +5954,9 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -6862,6 +6902,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6870,11 +6911,12 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = bf16_max_fold(high, bf16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 64;
         bf16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6885,7 +6927,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 64;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6922,6 +6964,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6930,14 +6973,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = bf16_max_fold(high, bf16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         bf16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6948,9 +6992,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -7074,16 +7118,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, 32);
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
         vec high = bf16_max_load(&state, p + offset0 + 32, 32);
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 64;
         bf16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, end - (p + offset0));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -7091,7 +7137,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 64;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7131,6 +7177,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, 32);
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, 32));
@@ -7138,14 +7185,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset1 + 32, 32));
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         bf16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, end - (p + offset0));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -7155,9 +7203,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -8084,6 +8132,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8092,11 +8141,12 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = f32_max_fold(high, f32_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 32;
         f32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8107,7 +8157,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 32;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8144,6 +8194,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8152,14 +8203,15 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = f32_max_fold(high, f32_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8170,9 +8222,9 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -8296,16 +8348,18 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, 16);
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, 16));
         vec high = f32_max_load(&state, p + offset0 + 16, 16);
         high = f32_max_fold(high, f32_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 32;
         f32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, end - (p + offset0));
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -8313,7 +8367,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 32;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8353,6 +8407,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, 16);
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, 16));
         low = f32_max_fold(low, f32_max_load(&state, p + offset2, 16));
@@ -8360,14 +8415,15 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = f32_max_fold(high, f32_max_load(&state, p + offset1 + 16, 16));
         high = f32_max_fold(high, f32_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, end - (p + offset0));
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, end - (p + offset1)));
         low = f32_max_fold(low, f32_max_load(&state, p + offset2, end - (p + offset2)));
@@ -8377,9 +8433,9 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -9306,6 +9362,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9314,11 +9371,12 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
           high = f64_max_fold(high, f64_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 16;
         f64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9329,7 +9387,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 16;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9366,6 +9424,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
         before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9374,14 +9433,15 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
           high = f64_max_fold(high, f64_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9392,9 +9452,9 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -9518,16 +9578,18 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, 8);
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, 8));
         vec high = f64_max_load(&state, p + offset0 + 8, 8);
         high = f64_max_fold(high, f64_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 16;
         f64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, end - (p + offset0));
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -9535,7 +9597,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 16;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9575,6 +9637,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, 8);
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, 8));
         low = f64_max_fold(low, f64_max_load(&state, p + offset2, 8));
@@ -9582,14 +9645,15 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         high = f64_max_fold(high, f64_max_load(&state, p + offset1 + 8, 8));
         high = f64_max_fold(high, f64_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, end - (p + offset0));
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, end - (p + offset1)));
         low = f64_max_fold(low, f64_max_load(&state, p + offset2, end - (p + offset2)));
@@ -9599,9 +9663,9 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -10529,6 +10593,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10537,11 +10602,12 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 32;
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10552,7 +10618,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 32;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10589,6 +10655,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10597,14 +10664,15 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_identity(&state);
         vec high = f32_hastymax_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10615,9 +10683,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
@@ -10741,16 +10809,18 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, 16);
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, 16));
         vec high = f32_hastymax_load(&state, p + offset0 + 16, 16);
         high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 32;
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, end - (p + offset0));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_hastymax_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -10758,7 +10828,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         p += 32;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10798,6 +10868,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, 16);
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, 16));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset2, 16));
@@ -10805,14 +10876,15 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset1 + 16, 16));
         high = f32_hastymax_fold(high, f32_hastymax_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymax_load(&state, p + offset0, end - (p + offset0));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset1, end - (p + offset1)));
         low = f32_hastymax_fold(low, f32_hastymax_load(&state, p + offset2, end - (p + offset2)));
@@ -10822,9 +10894,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymax_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymax_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymax_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_hastymax_store(&state, output, out + whole, result, limit - out - whole);
@@ -11775,6 +11847,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11783,11 +11856,12 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = k16_max_fold(high, k16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 64;
         k16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11798,7 +11872,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 64;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -11835,6 +11909,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11843,14 +11918,15 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = k16_max_fold(high, k16_max_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         k16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11861,9 +11937,9 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -11987,16 +12063,18 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, 32);
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, 32));
         vec high = k16_max_load(&state, p + offset0 + 32, 32);
         high = k16_max_fold(high, k16_max_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 64;
         k16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, end - (p + offset0));
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k16_max_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -12004,7 +12082,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 64;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -12044,6 +12122,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, 32);
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, 32));
         low = k16_max_fold(low, k16_max_load(&state, p + offset2, 32));
@@ -12051,14 +12130,15 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = k16_max_fold(high, k16_max_load(&state, p + offset1 + 32, 32));
         high = k16_max_fold(high, k16_max_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         k16_max_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, end - (p + offset0));
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, end - (p + offset1)));
         low = k16_max_fold(low, k16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -12068,9 +12148,9 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -13021,6 +13101,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int32_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -13029,11 +13110,12 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = k32_max_fold(high, k32_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 32;
         k32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -13044,7 +13126,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 32;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -13081,6 +13163,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -13089,14 +13172,15 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = k32_max_fold(high, k32_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         k32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -13107,9 +13191,9 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -13233,16 +13317,18 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int32_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, 16);
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, 16));
         vec high = k32_max_load(&state, p + offset0 + 16, 16);
         high = k32_max_fold(high, k32_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 32;
         k32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, end - (p + offset0));
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k32_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -13250,7 +13336,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 32;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -13290,6 +13376,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, 16);
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, 16));
         low = k32_max_fold(low, k32_max_load(&state, p + offset2, 16));
@@ -13297,14 +13384,15 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = k32_max_fold(high, k32_max_load(&state, p + offset1 + 16, 16));
         high = k32_max_fold(high, k32_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         k32_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, end - (p + offset0));
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, end - (p + offset1)));
         low = k32_max_fold(low, k32_max_load(&state, p + offset2, end - (p + offset2)));
@@ -13314,9 +13402,9 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -14267,6 +14355,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14275,11 +14364,12 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
           high = k64_max_fold(high, k64_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 16;
         k64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14290,7 +14380,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 16;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -14327,6 +14417,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
         before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14335,14 +14426,15 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
           high = k64_max_fold(high, k64_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         k64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -14353,9 +14445,9 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -14479,16 +14571,18 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, 8);
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, 8));
         vec high = k64_max_load(&state, p + offset0 + 8, 8);
         high = k64_max_fold(high, k64_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 16;
         k64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, end - (p + offset0));
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k64_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -14496,7 +14590,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 16;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -14536,6 +14630,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, 8);
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, 8));
         low = k64_max_fold(low, k64_max_load(&state, p + offset2, 8));
@@ -14543,14 +14638,15 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         high = k64_max_fold(high, k64_max_load(&state, p + offset1 + 8, 8));
         high = k64_max_fold(high, k64_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         k64_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, end - (p + offset0));
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, end - (p + offset1)));
         low = k64_max_fold(low, k64_max_load(&state, p + offset2, end - (p + offset2)));
@@ -14560,9 +14656,9 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);

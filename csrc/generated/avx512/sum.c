@@ -999,6 +999,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1007,11 +1008,12 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1022,7 +1024,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1059,6 +1061,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1067,14 +1070,15 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1085,9 +1089,9 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -1211,16 +1215,18 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, 32);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
         vec high = u8_sum_load(&state, p + offset0 + 32, 32);
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_sum_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -1228,7 +1234,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1268,6 +1274,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, 32);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 32));
@@ -1275,14 +1282,15 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 32, 32));
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -1292,9 +1300,9 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -2369,6 +2377,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2377,11 +2386,12 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
           high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2392,7 +2402,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2429,6 +2439,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
         before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2437,14 +2448,15 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
           high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 32, 32));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2455,9 +2467,9 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -2581,16 +2593,18 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, 32);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
         vec high = s8_sum_load(&state, p + offset0 + 32, 32);
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_sum_load(&state, p + offset0 + 32, end - (p + offset0 + 32));
@@ -2598,7 +2612,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 64;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2638,6 +2652,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 32) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, 32);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 32));
@@ -2645,14 +2660,15 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 32, 32));
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset2 + 32, 32));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -2662,9 +2678,9 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 64;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -3728,6 +3744,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3736,11 +3753,12 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         u16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3751,7 +3769,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3788,6 +3806,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3796,14 +3815,15 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         u16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3814,9 +3834,9 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -3940,16 +3960,18 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, 16);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
         vec high = u16_sum_load(&state, p + offset0 + 16, 16);
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         u16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_sum_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -3957,7 +3979,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3997,6 +4019,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, 16);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 16));
@@ -4004,14 +4027,15 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 16, 16));
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         u16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -4021,9 +4045,9 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -5087,6 +5111,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5095,11 +5120,12 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         s16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5110,7 +5136,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5147,6 +5173,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5155,14 +5182,15 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         s16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5173,9 +5201,9 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -5299,16 +5327,18 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, 16);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
         vec high = s16_sum_load(&state, p + offset0 + 16, 16);
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         s16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_sum_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -5316,7 +5346,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5356,6 +5386,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, 16);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 16));
@@ -5363,14 +5394,15 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 16, 16));
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         s16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -5380,9 +5412,9 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -6446,6 +6478,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6454,11 +6487,12 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = f16_sum_fold(high, f16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6469,7 +6503,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6506,6 +6540,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6514,14 +6549,15 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = f16_sum_fold(high, f16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6532,9 +6568,9 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -6658,16 +6694,18 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, 16);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
         vec high = f16_sum_load(&state, p + offset0 + 16, 16);
         high = f16_sum_fold(high, f16_sum_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, end - (p + offset0));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_sum_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -6675,7 +6713,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6715,6 +6753,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, 16);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 16));
@@ -6722,14 +6761,15 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = f16_sum_fold(high, f16_sum_load(&state, p + offset1 + 16, 16));
         high = f16_sum_fold(high, f16_sum_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, end - (p + offset0));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -6739,9 +6779,9 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -7805,6 +7845,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7813,11 +7854,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7828,7 +7870,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7865,6 +7907,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7873,14 +7916,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7891,9 +7935,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -8017,16 +8061,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, 16);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
         vec high = bf16_sum_load(&state, p + offset0 + 16, 16);
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_sum_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -8034,7 +8080,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 32;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8074,6 +8120,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, 16);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 16));
@@ -8081,14 +8128,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 16, 16));
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -8098,9 +8146,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -9160,6 +9208,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9168,11 +9217,12 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
           high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f32_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9183,7 +9233,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9220,6 +9270,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9228,14 +9279,15 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9246,9 +9298,9 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -9372,16 +9424,18 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, 16);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
         vec high = f32_sum_load(&state, p + offset0 + 16, 16);
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f32_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_sum_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -9389,7 +9443,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 32;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9429,6 +9483,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, 16);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 16));
@@ -9436,14 +9491,15 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 16, 16));
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_sum_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -9453,9 +9509,9 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 32;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -10515,6 +10571,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10523,11 +10580,12 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
           high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         f64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10538,7 +10596,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10575,6 +10633,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
         before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10583,14 +10642,15 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
           high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10601,9 +10661,9 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -10727,16 +10787,18 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, 8);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
         vec high = f64_sum_load(&state, p + offset0 + 8, 8);
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         f64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -10744,7 +10806,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10784,6 +10846,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, 8);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 8));
@@ -10791,14 +10854,15 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 8, 8));
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -10808,9 +10872,9 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -12866,6 +12930,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12874,11 +12939,12 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
           high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         s64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12889,7 +12955,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -12926,6 +12992,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
         before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12934,14 +13001,15 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
           high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         s64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12952,9 +13020,9 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -13078,16 +13146,18 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, 8);
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 8));
         vec high = s64_sum_load(&state, p + offset0 + 8, 8);
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         s64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s64_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -13095,7 +13165,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 16;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -13135,6 +13205,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, 8);
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 8));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, 8));
@@ -13142,14 +13213,15 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 8, 8));
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         s64_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -13159,9 +13231,9 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 16;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);

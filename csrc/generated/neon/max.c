@@ -822,6 +822,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -830,11 +831,12 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
           high = u8_max_fold(high, u8_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 32;
         u8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -845,7 +847,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 32;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -882,6 +884,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -890,14 +893,15 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
           high = u8_max_fold(high, u8_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_identity(&state);
         vec high = u8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -908,9 +912,9 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -1034,16 +1038,18 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, 16);
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, 16));
         vec high = u8_max_load(&state, p + offset0 + 16, 16);
         high = u8_max_fold(high, u8_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 32;
         u8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, end - (p + offset0));
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -1051,7 +1057,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         p += 32;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1091,6 +1097,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, 16);
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, 16));
         low = u8_max_fold(low, u8_max_load(&state, p + offset2, 16));
@@ -1098,14 +1105,15 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         high = u8_max_fold(high, u8_max_load(&state, p + offset1 + 16, 16));
         high = u8_max_fold(high, u8_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_max_load(&state, p + offset0, end - (p + offset0));
         low = u8_max_fold(low, u8_max_load(&state, p + offset1, end - (p + offset1)));
         low = u8_max_fold(low, u8_max_load(&state, p + offset2, end - (p + offset2)));
@@ -1115,9 +1123,9 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -2014,6 +2022,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2022,11 +2031,12 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
           high = s8_max_fold(high, s8_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 32;
         s8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2037,7 +2047,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 32;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2074,6 +2084,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2082,14 +2093,15 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
           high = s8_max_fold(high, s8_max_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_identity(&state);
         vec high = s8_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2100,9 +2112,9 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -2226,16 +2238,18 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, 16);
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, 16));
         vec high = s8_max_load(&state, p + offset0 + 16, 16);
         high = s8_max_fold(high, s8_max_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 32;
         s8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, end - (p + offset0));
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_max_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -2243,7 +2257,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         p += 32;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2283,6 +2297,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, 16);
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, 16));
         low = s8_max_fold(low, s8_max_load(&state, p + offset2, 16));
@@ -2290,14 +2305,15 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         high = s8_max_fold(high, s8_max_load(&state, p + offset1 + 16, 16));
         high = s8_max_fold(high, s8_max_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_max_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_max_load(&state, p + offset0, end - (p + offset0));
         low = s8_max_fold(low, s8_max_load(&state, p + offset1, end - (p + offset1)));
         low = s8_max_fold(low, s8_max_load(&state, p + offset2, end - (p + offset2)));
@@ -2307,9 +2323,9 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_max_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_max_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_max_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -3206,6 +3222,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3214,11 +3231,12 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = u16_max_fold(high, u16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 16;
         u16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3229,7 +3247,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 16;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3266,6 +3284,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3274,14 +3293,15 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = u16_max_fold(high, u16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_identity(&state);
         vec high = u16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3292,9 +3312,9 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -3418,16 +3438,18 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, 8);
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, 8));
         vec high = u16_max_load(&state, p + offset0 + 8, 8);
         high = u16_max_fold(high, u16_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 16;
         u16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, end - (p + offset0));
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -3435,7 +3457,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         p += 16;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3475,6 +3497,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, 8);
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, 8));
         low = u16_max_fold(low, u16_max_load(&state, p + offset2, 8));
@@ -3482,14 +3505,15 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = u16_max_fold(high, u16_max_load(&state, p + offset1 + 8, 8));
         high = u16_max_fold(high, u16_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_max_load(&state, p + offset0, end - (p + offset0));
         low = u16_max_fold(low, u16_max_load(&state, p + offset1, end - (p + offset1)));
         low = u16_max_fold(low, u16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -3499,9 +3523,9 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -4398,6 +4422,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4406,11 +4431,12 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = s16_max_fold(high, s16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 16;
         s16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4421,7 +4447,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 16;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4458,6 +4484,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4466,14 +4493,15 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = s16_max_fold(high, s16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_identity(&state);
         vec high = s16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4484,9 +4512,9 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -4610,16 +4638,18 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, 8);
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, 8));
         vec high = s16_max_load(&state, p + offset0 + 8, 8);
         high = s16_max_fold(high, s16_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 16;
         s16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, end - (p + offset0));
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -4627,7 +4657,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         p += 16;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4667,6 +4697,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, 8);
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, 8));
         low = s16_max_fold(low, s16_max_load(&state, p + offset2, 8));
@@ -4674,14 +4705,15 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = s16_max_fold(high, s16_max_load(&state, p + offset1 + 8, 8));
         high = s16_max_fold(high, s16_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_max_load(&state, p + offset0, end - (p + offset0));
         low = s16_max_fold(low, s16_max_load(&state, p + offset1, end - (p + offset1)));
         low = s16_max_fold(low, s16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -4691,9 +4723,9 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -5609,6 +5641,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5617,11 +5650,12 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 16;
         f16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5632,7 +5666,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 16;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5669,6 +5703,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5677,14 +5712,15 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_identity(&state);
         vec high = f16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5695,9 +5731,9 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -5821,16 +5857,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, 8);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
         vec high = f16_max_load(&state, p + offset0 + 8, 8);
         high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 16;
         f16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -5838,7 +5876,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 16;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5878,6 +5916,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, 8);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
@@ -5885,14 +5924,15 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, 8));
         high = f16_max_fold(high, f16_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -5902,9 +5942,9 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -6820,6 +6860,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6828,11 +6869,12 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = bf16_max_fold(high, bf16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6843,7 +6885,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6880,6 +6922,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6888,14 +6931,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = bf16_max_fold(high, bf16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_identity(&state);
         vec high = bf16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6906,9 +6950,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -7032,16 +7076,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, 8);
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 8));
         vec high = bf16_max_load(&state, p + offset0 + 8, 8);
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, end - (p + offset0));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -7049,7 +7095,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7089,6 +7135,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, 8);
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 8));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, 8));
@@ -7096,14 +7143,15 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset1 + 8, 8));
         high = bf16_max_fold(high, bf16_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_max_load(&state, p + offset0, end - (p + offset0));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -7113,9 +7161,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -8012,6 +8060,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8020,11 +8069,12 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = f32_max_fold(high, f32_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 8;
         f32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8035,7 +8085,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 8;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8072,6 +8122,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8080,14 +8131,15 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = f32_max_fold(high, f32_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_identity(&state);
         vec high = f32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8098,9 +8150,9 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -8224,16 +8276,18 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, 4);
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, 4));
         vec high = f32_max_load(&state, p + offset0 + 4, 4);
         high = f32_max_fold(high, f32_max_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 8;
         f32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, end - (p + offset0));
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_max_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -8241,7 +8295,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         p += 8;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8281,6 +8335,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, 4);
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, 4));
         low = f32_max_fold(low, f32_max_load(&state, p + offset2, 4));
@@ -8288,14 +8343,15 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = f32_max_fold(high, f32_max_load(&state, p + offset1 + 4, 4));
         high = f32_max_fold(high, f32_max_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_max_load(&state, p + offset0, end - (p + offset0));
         low = f32_max_fold(low, f32_max_load(&state, p + offset1, end - (p + offset1)));
         low = f32_max_fold(low, f32_max_load(&state, p + offset2, end - (p + offset2)));
@@ -8305,9 +8361,9 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -9204,6 +9260,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9212,11 +9269,12 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
           high = f64_max_fold(high, f64_max_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 4;
         f64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9227,7 +9285,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 4;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9264,6 +9322,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9272,14 +9331,15 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
           high = f64_max_fold(high, f64_max_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_identity(&state);
         vec high = f64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9290,9 +9350,9 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -9416,16 +9476,18 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, 2);
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, 2));
         vec high = f64_max_load(&state, p + offset0 + 2, 2);
         high = f64_max_fold(high, f64_max_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 4;
         f64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, end - (p + offset0));
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_max_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -9433,7 +9495,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         p += 4;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9473,6 +9535,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, 2);
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, 2));
         low = f64_max_fold(low, f64_max_load(&state, p + offset2, 2));
@@ -9480,14 +9543,15 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         high = f64_max_fold(high, f64_max_load(&state, p + offset1 + 2, 2));
         high = f64_max_fold(high, f64_max_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_max_load(&state, p + offset0, end - (p + offset0));
         low = f64_max_fold(low, f64_max_load(&state, p + offset1, end - (p + offset1)));
         low = f64_max_fold(low, f64_max_load(&state, p + offset2, end - (p + offset2)));
@@ -9497,9 +9561,9 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -10420,6 +10484,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10428,11 +10493,12 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = k16_max_fold(high, k16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 16;
         k16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10443,7 +10509,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 16;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10480,6 +10546,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10488,14 +10555,15 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = k16_max_fold(high, k16_max_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         k16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_identity(&state);
         vec high = k16_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10506,9 +10574,9 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -10632,16 +10700,18 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, 8);
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, 8));
         vec high = k16_max_load(&state, p + offset0 + 8, 8);
         high = k16_max_fold(high, k16_max_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 16;
         k16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, end - (p + offset0));
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -10649,7 +10719,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         p += 16;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10689,6 +10759,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, 8);
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, 8));
         low = k16_max_fold(low, k16_max_load(&state, p + offset2, 8));
@@ -10696,14 +10767,15 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = k16_max_fold(high, k16_max_load(&state, p + offset1 + 8, 8));
         high = k16_max_fold(high, k16_max_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         k16_max_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k16_max_load(&state, p + offset0, end - (p + offset0));
         low = k16_max_fold(low, k16_max_load(&state, p + offset1, end - (p + offset1)));
         low = k16_max_fold(low, k16_max_load(&state, p + offset2, end - (p + offset2)));
@@ -10713,9 +10785,9 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(k16_max_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = k16_max_fold(vec result, v_shift_in_16(before, next_before));
+        result = k16_max_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         k16_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -11636,6 +11708,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int32_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11644,11 +11717,12 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = k32_max_fold(high, k32_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 8;
         k32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11659,7 +11733,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 8;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -11696,6 +11770,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11704,14 +11779,15 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = k32_max_fold(high, k32_max_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         k32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_identity(&state);
         vec high = k32_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -11722,9 +11798,9 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -11848,16 +11924,18 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int32_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, 4);
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, 4));
         vec high = k32_max_load(&state, p + offset0 + 4, 4);
         high = k32_max_fold(high, k32_max_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 8;
         k32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, end - (p + offset0));
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k32_max_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -11865,7 +11943,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         p += 8;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -11905,6 +11983,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, 4);
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, 4));
         low = k32_max_fold(low, k32_max_load(&state, p + offset2, 4));
@@ -11912,14 +11991,15 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = k32_max_fold(high, k32_max_load(&state, p + offset1 + 4, 4));
         high = k32_max_fold(high, k32_max_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         k32_max_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k32_max_load(&state, p + offset0, end - (p + offset0));
         low = k32_max_fold(low, k32_max_load(&state, p + offset1, end - (p + offset1)));
         low = k32_max_fold(low, k32_max_load(&state, p + offset2, end - (p + offset2)));
@@ -11929,9 +12009,9 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(k32_max_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = k32_max_fold(vec result, v_shift_in_32(before, next_before));
+        result = k32_max_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         k32_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -12852,6 +12932,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12860,11 +12941,12 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
           high = k64_max_fold(high, k64_max_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 4;
         k64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12875,7 +12957,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 4;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -12912,6 +12994,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12920,14 +13003,15 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
           high = k64_max_fold(high, k64_max_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         k64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_identity(&state);
         vec high = k64_max_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12938,9 +13022,9 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
@@ -13064,16 +13148,18 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, 2);
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, 2));
         vec high = k64_max_load(&state, p + offset0 + 2, 2);
         high = k64_max_fold(high, k64_max_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 4;
         k64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, end - (p + offset0));
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, end - (p + offset1)));
         vec high = k64_max_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -13081,7 +13167,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         p += 4;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -13121,6 +13207,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, 2);
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, 2));
         low = k64_max_fold(low, k64_max_load(&state, p + offset2, 2));
@@ -13128,14 +13215,15 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         high = k64_max_fold(high, k64_max_load(&state, p + offset1 + 2, 2));
         high = k64_max_fold(high, k64_max_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         k64_max_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = k64_max_load(&state, p + offset0, end - (p + offset0));
         low = k64_max_fold(low, k64_max_load(&state, p + offset1, end - (p + offset1)));
         low = k64_max_fold(low, k64_max_load(&state, p + offset2, end - (p + offset2)));
@@ -13145,9 +13233,9 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(k64_max_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = k64_max_fold(vec result, v_shift_in_64(before, next_before));
+        result = k64_max_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         k64_max_store(&state, output, out + whole, result, limit - out - whole);

@@ -965,6 +965,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -973,11 +974,12 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -988,7 +990,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1025,6 +1027,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1033,14 +1036,15 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1051,9 +1055,9 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -1177,16 +1181,18 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, 8);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
         vec high = u8_sum_load(&state, p + offset0 + 8, 8);
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -1194,7 +1200,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1234,6 +1240,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, 8);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
@@ -1241,14 +1248,15 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, 8));
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -1258,9 +1266,9 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -2301,6 +2309,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2309,11 +2318,12 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
           high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2324,7 +2334,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2361,6 +2371,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
         before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2369,14 +2380,15 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
           high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2387,9 +2399,9 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -2513,16 +2525,18 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, 8);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
         vec high = s8_sum_load(&state, p + offset0 + 8, 8);
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -2530,7 +2544,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2570,6 +2584,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, 8);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
@@ -2577,14 +2592,15 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, 8));
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -2594,9 +2610,9 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -3626,6 +3642,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3634,11 +3651,12 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3649,7 +3667,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3686,6 +3704,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3694,14 +3713,15 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3712,9 +3732,9 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -3838,16 +3858,18 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, 4);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
         vec high = u16_sum_load(&state, p + offset0 + 4, 4);
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -3855,7 +3877,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3895,6 +3917,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, 4);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
@@ -3902,14 +3925,15 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, 4));
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -3919,9 +3943,9 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -4951,6 +4975,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4959,11 +4984,12 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4974,7 +5000,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5011,6 +5037,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5019,14 +5046,15 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5037,9 +5065,9 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -5163,16 +5191,18 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, 4);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
         vec high = s16_sum_load(&state, p + offset0 + 4, 4);
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -5180,7 +5210,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5220,6 +5250,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, 4);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
@@ -5227,14 +5258,15 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, 4));
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -5244,9 +5276,9 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -6276,6 +6308,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6284,11 +6317,12 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = f16_sum_fold(high, f16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6299,7 +6333,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6336,6 +6370,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6344,14 +6379,15 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = f16_sum_fold(high, f16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_identity(&state);
         vec high = f16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6362,9 +6398,9 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -6488,16 +6524,18 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, 4);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
         vec high = f16_sum_load(&state, p + offset0 + 4, 4);
         high = f16_sum_fold(high, f16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, end - (p + offset0));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -6505,7 +6543,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6545,6 +6583,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, 4);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 4));
@@ -6552,14 +6591,15 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = f16_sum_fold(high, f16_sum_load(&state, p + offset1 + 4, 4));
         high = f16_sum_fold(high, f16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_sum_load(&state, p + offset0, end - (p + offset0));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -6569,9 +6609,9 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -7601,6 +7641,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7609,11 +7650,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7624,7 +7666,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7661,6 +7703,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7669,14 +7712,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7687,9 +7731,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -7813,16 +7857,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, 4);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
         vec high = bf16_sum_load(&state, p + offset0 + 4, 4);
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -7830,7 +7876,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7870,6 +7916,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, 4);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
@@ -7877,14 +7924,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, 4));
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -7894,9 +7942,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -8922,6 +8970,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8930,11 +8979,12 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
           high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8945,7 +8995,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8982,6 +9032,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8990,14 +9041,15 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
           high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9008,9 +9060,9 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -9134,16 +9186,18 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, 4);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
         vec high = f32_sum_load(&state, p + offset0 + 4, 4);
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -9151,7 +9205,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9191,6 +9245,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, 4);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
@@ -9198,14 +9253,15 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, 4));
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -9215,9 +9271,9 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -10243,6 +10299,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10251,11 +10308,12 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
           high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10266,7 +10324,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10303,6 +10361,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10311,14 +10370,15 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
           high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10329,9 +10389,9 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -10455,16 +10515,18 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, 2);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
         vec high = f64_sum_load(&state, p + offset0 + 2, 2);
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -10472,7 +10534,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10512,6 +10574,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, 2);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
@@ -10519,14 +10582,15 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, 2));
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -10536,9 +10600,9 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -12492,6 +12556,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12500,11 +12565,12 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
           high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12515,7 +12581,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -12552,6 +12618,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12560,14 +12627,15 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
           high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -12578,9 +12646,9 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -12704,16 +12772,18 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, 2);
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 2));
         vec high = s64_sum_load(&state, p + offset0 + 2, 2);
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -12721,7 +12791,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -12761,6 +12831,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, 2);
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 2));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, 2));
@@ -12768,14 +12839,15 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, 2));
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -12785,9 +12857,9 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);

@@ -822,6 +822,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -830,11 +831,12 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
           high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -845,7 +847,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -882,6 +884,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
         before = f16_min_fold(before, f16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -890,14 +893,15 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
           high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -908,9 +912,9 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -1034,16 +1038,18 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, 8);
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, 8));
         vec high = f16_min_load(&state, p + offset0 + 8, 8);
         high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, end - (p + offset0));
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -1051,7 +1057,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1091,6 +1097,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
         before = f16_min_fold(before, f16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, 8);
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, 8));
         low = f16_min_fold(low, f16_min_load(&state, p + offset2, 8));
@@ -1098,14 +1105,15 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
         high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, 8));
         high = f16_min_fold(high, f16_min_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, end - (p + offset0));
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, end - (p + offset1)));
         low = f16_min_fold(low, f16_min_load(&state, p + offset2, end - (p + offset2)));
@@ -1115,9 +1123,9 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);

@@ -822,6 +822,7 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_min_identity(&state);
         vec high = u8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -830,11 +831,12 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
           high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         p += 32;
         u8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_min_identity(&state);
         vec high = u8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -845,7 +847,7 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         p += 32;
         u8_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -882,6 +884,7 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
         before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_min_identity(&state);
         vec high = u8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -890,14 +893,15 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
           high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_min_identity(&state);
         vec high = u8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -908,9 +912,9 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -1034,16 +1038,18 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_min_load(&state, p + offset0, 16);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
         vec high = u8_min_load(&state, p + offset0 + 16, 16);
         high = u8_min_fold(high, u8_min_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         p += 32;
         u8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_min_load(&state, p + offset0, end - (p + offset0));
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_min_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -1051,7 +1057,7 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         p += 32;
         u8_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1091,6 +1097,7 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
         before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = u8_min_load(&state, p + offset0, 16);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
         low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
@@ -1098,14 +1105,15 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
         high = u8_min_fold(high, u8_min_load(&state, p + offset1 + 16, 16));
         high = u8_min_fold(high, u8_min_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_min_load(&state, p + offset0, end - (p + offset0));
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, end - (p + offset1)));
         low = u8_min_fold(low, u8_min_load(&state, p + offset2, end - (p + offset2)));
@@ -1115,9 +1123,9 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = u8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = u8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         u8_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -1946,6 +1954,7 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_min_identity(&state);
         vec high = s8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1954,11 +1963,12 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
           high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         p += 32;
         s8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_min_identity(&state);
         vec high = s8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1969,7 +1979,7 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         p += 32;
         s8_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2006,6 +2016,7 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
         before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_min_identity(&state);
         vec high = s8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2014,14 +2025,15 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
           high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, 16));
         }
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_min_identity(&state);
         vec high = s8_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2032,9 +2044,9 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -2158,16 +2170,18 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_min_load(&state, p + offset0, 16);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
         vec high = s8_min_load(&state, p + offset0 + 16, 16);
         high = s8_min_fold(high, s8_min_load(&state, p + offset1 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         p += 32;
         s8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_min_load(&state, p + offset0, end - (p + offset0));
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_min_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
@@ -2175,7 +2189,7 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         p += 32;
         s8_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2215,6 +2229,7 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
         before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
+        vec result;
         vec low = s8_min_load(&state, p + offset0, 16);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
         low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
@@ -2222,14 +2237,15 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
         high = s8_min_fold(high, s8_min_load(&state, p + offset1 + 16, 16));
         high = s8_min_fold(high, s8_min_load(&state, p + offset2 + 16, 16));
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_min_store(&state, output, out + x, result, 16);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_min_load(&state, p + offset0, end - (p + offset0));
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, end - (p + offset1)));
         low = s8_min_fold(low, s8_min_load(&state, p + offset2, end - (p + offset2)));
@@ -2239,9 +2255,9 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
         low = v_select_8(valid0, low, identity);
         high = v_select_8(valid1, high, identity);
         const vec odd = v_odd_8(low, high);
-        vec result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         const vec next_before = v_in_order_8(odd);
-        vec result = s8_min_fold(vec result, v_shift_in_8(before, next_before));
+        result = s8_min_fold(result, v_shift_in_8(before, next_before));
         before = next_before;
         p += 32;
         s8_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -3070,6 +3086,7 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_min_identity(&state);
         vec high = u16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3078,11 +3095,12 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
           high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         p += 16;
         u16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_min_identity(&state);
         vec high = u16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3093,7 +3111,7 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         p += 16;
         u16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3130,6 +3148,7 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_min_identity(&state);
         vec high = u16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3138,14 +3157,15 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
           high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_min_identity(&state);
         vec high = u16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3156,9 +3176,9 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -3282,16 +3302,18 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_min_load(&state, p + offset0, 8);
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
         vec high = u16_min_load(&state, p + offset0 + 8, 8);
         high = u16_min_fold(high, u16_min_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         p += 16;
         u16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_min_load(&state, p + offset0, end - (p + offset0));
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -3299,7 +3321,7 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         p += 16;
         u16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3339,6 +3361,7 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u16_min_load(&state, p + offset0, 8);
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
         low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
@@ -3346,14 +3369,15 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         high = u16_min_fold(high, u16_min_load(&state, p + offset1 + 8, 8));
         high = u16_min_fold(high, u16_min_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_min_load(&state, p + offset0, end - (p + offset0));
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, end - (p + offset1)));
         low = u16_min_fold(low, u16_min_load(&state, p + offset2, end - (p + offset2)));
@@ -3363,9 +3387,9 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = u16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -4193,6 +4217,7 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_min_identity(&state);
         vec high = s16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4201,11 +4226,12 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
           high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         p += 16;
         s16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_min_identity(&state);
         vec high = s16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4216,7 +4242,7 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         p += 16;
         s16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4253,6 +4279,7 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_min_identity(&state);
         vec high = s16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4261,14 +4288,15 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
           high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_min_identity(&state);
         vec high = s16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4279,9 +4307,9 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -4405,16 +4433,18 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_min_load(&state, p + offset0, 8);
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
         vec high = s16_min_load(&state, p + offset0 + 8, 8);
         high = s16_min_fold(high, s16_min_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         p += 16;
         s16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_min_load(&state, p + offset0, end - (p + offset0));
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -4422,7 +4452,7 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         p += 16;
         s16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4462,6 +4492,7 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s16_min_load(&state, p + offset0, 8);
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
         low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
@@ -4469,14 +4500,15 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         high = s16_min_fold(high, s16_min_load(&state, p + offset1 + 8, 8));
         high = s16_min_fold(high, s16_min_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_min_load(&state, p + offset0, end - (p + offset0));
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, end - (p + offset1)));
         low = s16_min_fold(low, s16_min_load(&state, p + offset2, end - (p + offset2)));
@@ -4486,9 +4518,9 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = s16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -5335,6 +5367,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5343,11 +5376,12 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
           high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5358,7 +5392,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5395,6 +5429,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         before = f16_min_fold(before, f16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5403,14 +5438,15 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
           high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_identity(&state);
         vec high = f16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -5421,9 +5457,9 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -5547,16 +5583,18 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, 8);
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, 8));
         vec high = f16_min_load(&state, p + offset0 + 8, 8);
         high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, end - (p + offset0));
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = f16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -5564,7 +5602,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5604,6 +5642,7 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         before = f16_min_fold(before, f16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, 8);
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, 8));
         low = f16_min_fold(low, f16_min_load(&state, p + offset2, 8));
@@ -5611,14 +5650,15 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, 8));
         high = f16_min_fold(high, f16_min_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f16_min_load(&state, p + offset0, end - (p + offset0));
         low = f16_min_fold(low, f16_min_load(&state, p + offset1, end - (p + offset1)));
         low = f16_min_fold(low, f16_min_load(&state, p + offset2, end - (p + offset2)));
@@ -5628,9 +5668,9 @@ void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = f16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = f16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         f16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -6477,6 +6517,7 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_min_identity(&state);
         vec high = bf16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6485,11 +6526,12 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
           high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_min_identity(&state);
         vec high = bf16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6500,7 +6542,7 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6537,6 +6579,7 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         before = bf16_min_fold(before, bf16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_min_identity(&state);
         vec high = bf16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6545,14 +6588,15 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
           high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_min_identity(&state);
         vec high = bf16_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6563,9 +6607,9 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -6689,16 +6733,18 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_min_load(&state, p + offset0, 8);
         low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, 8));
         vec high = bf16_min_load(&state, p + offset0 + 8, 8);
         high = bf16_min_fold(high, bf16_min_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_min_load(&state, p + offset0, end - (p + offset0));
         low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -6706,7 +6752,7 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         p += 16;
         bf16_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6746,6 +6792,7 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         before = bf16_min_fold(before, bf16_min_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = bf16_min_load(&state, p + offset0, 8);
         low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, 8));
         low = bf16_min_fold(low, bf16_min_load(&state, p + offset2, 8));
@@ -6753,14 +6800,15 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         high = bf16_min_fold(high, bf16_min_load(&state, p + offset1 + 8, 8));
         high = bf16_min_fold(high, bf16_min_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_min_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_min_load(&state, p + offset0, end - (p + offset0));
         low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_min_fold(low, bf16_min_load(&state, p + offset2, end - (p + offset2)));
@@ -6770,9 +6818,9 @@ void simdpool_bf16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = bf16_min_fold(vec result, v_shift_in_16(before, next_before));
+        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         bf16_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -7600,6 +7648,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_min_identity(&state);
         vec high = f32_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7608,11 +7657,12 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
           high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         p += 8;
         f32_min_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_min_identity(&state);
         vec high = f32_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7623,7 +7673,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         p += 8;
         f32_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7660,6 +7710,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
         before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_min_identity(&state);
         vec high = f32_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7668,14 +7719,15 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
           high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_min_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_min_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_min_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_min_identity(&state);
         vec high = f32_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7686,9 +7738,9 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_min_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_min_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -7812,16 +7864,18 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_min_load(&state, p + offset0, 4);
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
         vec high = f32_min_load(&state, p + offset0 + 4, 4);
         high = f32_min_fold(high, f32_min_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         p += 8;
         f32_min_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_min_load(&state, p + offset0, end - (p + offset0));
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_min_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -7829,7 +7883,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         p += 8;
         f32_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7869,6 +7923,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_min_load(&state, p + offset0, 4);
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
         low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
@@ -7876,14 +7931,15 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         high = f32_min_fold(high, f32_min_load(&state, p + offset1 + 4, 4));
         high = f32_min_fold(high, f32_min_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_min_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_min_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_min_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_min_load(&state, p + offset0, end - (p + offset0));
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, end - (p + offset1)));
         low = f32_min_fold(low, f32_min_load(&state, p + offset2, end - (p + offset2)));
@@ -7893,9 +7949,9 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_min_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_min_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -8723,6 +8779,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_min_identity(&state);
         vec high = f64_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8731,11 +8788,12 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
           high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         p += 4;
         f64_min_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_min_identity(&state);
         vec high = f64_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8746,7 +8804,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         p += 4;
         f64_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8783,6 +8841,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
         before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_min_identity(&state);
         vec high = f64_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8791,14 +8850,15 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
           high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_min_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_min_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_min_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_min_identity(&state);
         vec high = f64_min_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8809,9 +8869,9 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_min_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_min_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -8935,16 +8995,18 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_min_load(&state, p + offset0, 2);
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
         vec high = f64_min_load(&state, p + offset0 + 2, 2);
         high = f64_min_fold(high, f64_min_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         p += 4;
         f64_min_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_min_load(&state, p + offset0, end - (p + offset0));
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_min_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -8952,7 +9014,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         p += 4;
         f64_min_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8992,6 +9054,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_min_load(&state, p + offset0, 2);
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
         low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
@@ -8999,14 +9062,15 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         high = f64_min_fold(high, f64_min_load(&state, p + offset1 + 2, 2));
         high = f64_min_fold(high, f64_min_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_min_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_min_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_min_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_min_load(&state, p + offset0, end - (p + offset0));
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, end - (p + offset1)));
         low = f64_min_fold(low, f64_min_load(&state, p + offset2, end - (p + offset2)));
@@ -9016,9 +9080,9 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_min_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_min_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_min_store(&state, output, out + whole, result, limit - out - whole);
@@ -9847,6 +9911,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_hastymin_identity(&state);
         vec high = f32_hastymin_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9855,11 +9920,12 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
           high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         p += 8;
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymin_identity(&state);
         vec high = f32_hastymin_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9870,7 +9936,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         p += 8;
         f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -9907,6 +9973,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
         before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_hastymin_identity(&state);
         vec high = f32_hastymin_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9915,14 +9982,15 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
           high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymin_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymin_identity(&state);
         vec high = f32_hastymin_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -9933,9 +10001,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymin_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
@@ -10059,16 +10127,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_hastymin_load(&state, p + offset0, 4);
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
         vec high = f32_hastymin_load(&state, p + offset0 + 4, 4);
         high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         p += 8;
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymin_load(&state, p + offset0, end - (p + offset0));
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_hastymin_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -10076,7 +10146,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         p += 8;
         f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10116,6 +10186,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_hastymin_load(&state, p + offset0, 4);
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 4));
@@ -10123,14 +10194,15 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset1 + 4, 4));
         high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymin_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_hastymin_load(&state, p + offset0, end - (p + offset0));
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, end - (p + offset1)));
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, end - (p + offset2)));
@@ -10140,9 +10212,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_hastymin_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);

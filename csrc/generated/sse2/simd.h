@@ -119,7 +119,8 @@ INLINE vec bytes_between(ptrdiff_t first, ptrdiff_t stop) {
   vec before_first, before_stop;
   memcpy(&before_first, edge - first, sizeof(vec));
   memcpy(&before_stop, edge - stop, sizeof(vec));
-  return first == 0 ? before_stop : before_stop & ~before_first;
+  if (first == 0) return before_stop;
+  return before_stop & ~before_first;
 }
 
 INLINE mask8 m_between_8(ptrdiff_t first, ptrdiff_t stop) { return bytes_between(first * 1, stop * 1); }

@@ -965,6 +965,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -973,11 +974,12 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
           high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -988,7 +990,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1025,6 +1027,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
         before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1033,14 +1036,15 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
           high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_identity(&state);
         vec high = u8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -1051,9 +1055,9 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -1177,16 +1181,18 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, 8);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
         vec high = u8_sum_load(&state, p + offset0 + 8, 8);
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = u8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -1194,7 +1200,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -1234,6 +1240,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, 8);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
@@ -1241,14 +1248,15 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, 8));
         high = u8_sum_fold(high, u8_sum_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -1258,9 +1266,9 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = u8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         u8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -2232,6 +2240,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2240,11 +2249,12 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
           high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2255,7 +2265,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2292,6 +2302,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
         before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2300,14 +2311,15 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
           high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
         }
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_identity(&state);
         vec high = s8_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -2318,9 +2330,9 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -2444,16 +2456,18 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, 8);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
         vec high = s8_sum_load(&state, p + offset0 + 8, 8);
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
@@ -2461,7 +2475,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -2501,6 +2515,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, 8);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
@@ -2508,14 +2523,15 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, 8));
         high = s8_sum_fold(high, s8_sum_load(&state, p + offset2 + 8, 8));
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -2525,9 +2541,9 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
         low = v_select_16(valid0, low, identity);
         high = v_select_16(valid1, high, identity);
         const vec odd = v_odd_16(low, high);
-        vec result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         const vec next_before = v_in_order_16(odd);
-        vec result = s8_sum_fold(vec result, v_shift_in_16(before, next_before));
+        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
         before = next_before;
         p += 16;
         s8_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -3488,6 +3504,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3496,11 +3513,12 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
           high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3511,7 +3529,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3548,6 +3566,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3556,14 +3575,15 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_identity(&state);
         vec high = u16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -3574,9 +3594,9 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -3700,16 +3720,18 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, 4);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
         vec high = u16_sum_load(&state, p + offset0 + 4, 4);
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = u16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -3717,7 +3739,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -3757,6 +3779,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, 4);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
@@ -3764,14 +3787,15 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, 4));
         high = u16_sum_fold(high, u16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -3781,9 +3805,9 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = u16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         u16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -4744,6 +4768,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4752,11 +4777,12 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
           high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4767,7 +4793,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -4804,6 +4830,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4812,14 +4839,15 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_identity(&state);
         vec high = s16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -4830,9 +4858,9 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -4956,16 +4984,18 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, 4);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
         vec high = s16_sum_load(&state, p + offset0 + 4, 4);
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -4973,7 +5003,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -5013,6 +5043,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, 4);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
@@ -5020,14 +5051,15 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, 4));
         high = s16_sum_fold(high, s16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -5037,9 +5069,9 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = s16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         s16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -6000,6 +6032,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6008,11 +6041,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
           high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6023,7 +6057,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6060,6 +6094,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6068,14 +6103,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_identity(&state);
         vec high = bf16_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -6086,9 +6122,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -6212,16 +6248,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, 4);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
         vec high = bf16_sum_load(&state, p + offset0 + 4, 4);
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = bf16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -6229,7 +6267,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -6269,6 +6307,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, 4);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
@@ -6276,14 +6315,15 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, 4));
         high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -6293,9 +6333,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = bf16_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -7252,6 +7292,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7260,11 +7301,12 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
           high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7275,7 +7317,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7312,6 +7354,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7320,14 +7363,15 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
         }
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_identity(&state);
         vec high = f32_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -7338,9 +7382,9 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -7464,16 +7508,18 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, 4);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
         vec high = f32_sum_load(&state, p + offset0 + 4, 4);
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f32_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
@@ -7481,7 +7527,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -7521,6 +7567,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, 4);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
@@ -7528,14 +7575,15 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, 4));
         high = f32_sum_fold(high, f32_sum_load(&state, p + offset2 + 4, 4));
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + x, result, 4);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -7545,9 +7593,9 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
         low = v_select_32(valid0, low, identity);
         high = v_select_32(valid1, high, identity);
         const vec odd = v_odd_32(low, high);
-        vec result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         const vec next_before = v_in_order_32(odd);
-        vec result = f32_sum_fold(vec result, v_shift_in_32(before, next_before));
+        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
         before = next_before;
         p += 8;
         f32_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -8504,6 +8552,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8512,11 +8561,12 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
           high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8527,7 +8577,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8564,6 +8614,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
         before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8572,14 +8623,15 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
           high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_identity(&state);
         vec high = f64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -8590,9 +8642,9 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -8716,16 +8768,18 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, 2);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
         vec high = f64_sum_load(&state, p + offset0 + 2, 2);
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = f64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -8733,7 +8787,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -8773,6 +8827,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, 2);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
@@ -8780,14 +8835,15 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, 2));
         high = f64_sum_fold(high, f64_sum_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -8797,9 +8853,9 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = f64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         f64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -10684,6 +10740,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10692,11 +10749,12 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
           high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10707,7 +10765,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10744,6 +10802,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
         before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10752,14 +10811,15 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
           high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
         }
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_identity(&state);
         vec high = s64_sum_identity(&state);
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
@@ -10770,9 +10830,9 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
@@ -10896,16 +10956,18 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
       const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
       const int64_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, 2);
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 2));
         vec high = s64_sum_load(&state, p + offset0 + 2, 2);
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
         vec high = s64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
@@ -10913,7 +10975,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
       }
@@ -10953,6 +11015,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, 2);
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 2));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, 2));
@@ -10960,14 +11023,15 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, 2));
         high = s64_sum_fold(high, s64_sum_load(&state, p + offset2 + 2, 2));
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + x, result, 2);
       }
       if (whole < a.outputs) {
+        vec result;
         vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
         low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, end - (p + offset2)));
@@ -10977,9 +11041,9 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
         low = v_select_64(valid0, low, identity);
         high = v_select_64(valid1, high, identity);
         const vec odd = v_odd_64(low, high);
-        vec result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
+        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
         const vec next_before = v_in_order_64(odd);
-        vec result = s64_sum_fold(vec result, v_shift_in_64(before, next_before));
+        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
         before = next_before;
         p += 4;
         s64_sum_store(&state, output, out + whole, result, limit - out - whole);
