@@ -31,7 +31,11 @@ class BuildKernels(build_ext):
     def compile_if_stale(self, source, flags):
         [target] = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
         inputs = [source, *source.parent.glob("*.h"), *Path("csrc").glob("*.h")]
-        if self.force or not os.path.exists(target) or max(map(os.path.getmtime, inputs)) > os.path.getmtime(target):
+        if (
+            self.force
+            or not os.path.exists(target)
+            or max(map(os.path.getmtime, inputs)) > os.path.getmtime(target)
+        ):
             self.compiler.compile(
                 [str(source)], self.build_temp, include_dirs=["csrc"], extra_postargs=FLAGS + flags
             )

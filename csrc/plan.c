@@ -52,7 +52,7 @@ static void* address(const struct tile* tile, const struct simdpool_operand* ope
   if (operand->buffer < SIMDPOOL_SCRATCH) {
     offset += operand->buffer < SIMDPOOL_OUTPUT ? tile->at.input : tile->at.output;
   }
-  return tile->buffers[operand->buffer] + (operand->offset + offset) * operand->itemsize;
+  return tile->buffers[operand->buffer] + operand->offset + offset * operand->itemsize;
 }
 
 static void call_kernel(struct tile* tile, const struct simdpool_step* step, struct position at) {
@@ -66,14 +66,15 @@ static void call_kernel(struct tile* tile, const struct simdpool_step* step, str
     return;
   }
   const char* buffer = tile->buffers[step->input.buffer];
+  const bool callers = step->input.buffer != SIMDPOOL_SCRATCH;
   struct simdpool_io io = {
       .input = input,
       .input_begin = buffer,
-      .input_end = buffer + tile->plan->bytes[step->input.buffer],
+      .input_end = buffer + (callers ? tile->plan->bytes[step->input.buffer] : step->scratch_end),
       .extra_input = address(tile, &step->extra_input, at.input),
       .output = output,
       .extra_output = address(tile, &step->extra_output, at.output),
-      .extra = at.extra + (step->input.buffer == SIMDPOOL_INPUT ? tile->at.extra : 0),
+      .extra = at.extra + (callers ? tile->at.extra : 0),
   };
   entry->kernel(&step->args, &io, step->params);
   tile->failed |= io.failed;
@@ -90,7 +91,7 @@ static void run_step(struct tile* tile, const struct simdpool_step* step, ptrdif
 
 static void run_steps(struct tile* tile, const struct simdpool_region* region) {
   for (const struct simdpool_step* step = region->steps; step < region->steps + region->step_count; step++) {
-    run_step(tile, step, 0, (struct position) {0, 0, step->extra});
+    run_step(tile, step, 0, (struct position) {0, 0, 0});
   }
 }
 
@@ -135,13 +136,10 @@ static void work(void* context, int thread) {
   struct tile tile = job->blank;
   const struct simdpool_plan* plan = tile.plan;
 
-  size_t scratch_bytes = 0;
-  for (int i = SIMDPOOL_SCRATCH; i < SIMDPOOL_NO_BUFFER; i++) scratch_bytes += plan->bytes[i];
   char* scratch = NULL;
-  if (scratch_bytes > 0) {
-    if (!(scratch = malloc(scratch_bytes + 63))) return;
-    char* next = scratch + -(uintptr_t) scratch % 64;
-    for (int i = SIMDPOOL_SCRATCH; i < SIMDPOOL_NO_BUFFER; next += plan->bytes[i++]) tile.buffers[i] = next;
+  if (plan->bytes[SIMDPOOL_SCRATCH] > 0) {
+    if (!(scratch = malloc(plan->bytes[SIMDPOOL_SCRATCH] + 63))) return;
+    tile.buffers[SIMDPOOL_SCRATCH] = scratch + -(uintptr_t) scratch % 64;
   }
   atomic_store_explicit(&job->any_scratch, true, memory_order_relaxed);
 
@@ -161,8 +159,11 @@ static void work(void* context, int thread) {
   free(scratch);
 }
 
-static bool outputs_overlap(const struct tile* tile) {
+static bool is_unfit(const struct tile* tile) {
   const size_t* bytes = tile->plan->bytes;
+  for (int i = 0; i < SIMDPOOL_SCRATCH; i++) {
+    if ((uintptr_t) tile->buffers[i] & (tile->plan->itemsizes[i] - 1)) return true;
+  }
   for (int written = SIMDPOOL_OUTPUT; written < SIMDPOOL_SCRATCH; written++) {
     for (int other = 0; other < written; other++) {
       const uintptr_t a = (uintptr_t) tile->buffers[written], b = (uintptr_t) tile->buffers[other];
@@ -177,7 +178,7 @@ int simdpool_run_all(const struct simdpool_plan* plan, const void* input, const 
   struct job job;  // too large to zero on every call
   job.blank = (struct tile) {
       .plan = plan, .buffers = {(char*) input, (char*) extra_input, output, extra_output}, .hasty = true};
-  if (outputs_overlap(&job.blank)) return SIMDPOOL_OVERLAP;
+  if (is_unfit(&job.blank)) return SIMDPOOL_UNFIT;
 
   if (threads > plan->most_threads) threads = (int) plan->most_threads;
   job.threads = threads < 1 ? 1 : threads > SIMDPOOL_MOST_THREADS ? SIMDPOOL_MOST_THREADS : threads;
@@ -194,6 +195,8 @@ int simdpool_run_all(const struct simdpool_plan* plan, const void* input, const 
   return atomic_load(&job.failed) ? SIMDPOOL_BAD_INDEX : SIMDPOOL_DONE;
 }
 
+// Exported, because threadpoolctl knows a library by its symbols.
+__attribute__((visibility("default")))
 int simdpool_run(const struct simdpool_plan* plan, const void* input, void* output, int threads) {
   return simdpool_run_all(plan, input, NULL, output, NULL, threads);
 }

@@ -12,14 +12,14 @@ enum simdpool_buffer {
   SIMDPOOL_EXTRA_INPUT,
   SIMDPOOL_OUTPUT,
   SIMDPOOL_EXTRA_OUTPUT,
-  SIMDPOOL_SCRATCH,  // the first of five that each thread has to itself
-  SIMDPOOL_NO_BUFFER = 9
+  SIMDPOOL_SCRATCH,  // each thread has its own
+  SIMDPOOL_NO_BUFFER
 };
 
 struct simdpool_operand {
   ptrdiff_t buffer;
-  ptrdiff_t offset;    // elements from the tile's start
-  ptrdiff_t itemsize;  // bytes
+  ptrdiff_t offset;    // bytes from the tile's start
+  ptrdiff_t itemsize;  // bytes that it moves for each element of a loop
 };
 
 // A nest of loops, outermost first.
@@ -35,8 +35,8 @@ struct simdpool_step {
   const struct simdpool_params* params;
   union simdpool_args args;
   struct simdpool_nest nest;
-  ptrdiff_t extra;
   struct simdpool_operand input, output, extra_input, extra_output;
+  size_t scratch_end;  // bytes: where an input in scratch ends, so that no load sees stale values
 };
 
 struct simdpool_region {
@@ -51,15 +51,17 @@ struct simdpool_plan {
   ptrdiff_t tile_count;
   ptrdiff_t region_count;
   const struct simdpool_region* regions;
-  size_t bytes[SIMDPOOL_NO_BUFFER];  // of each buffer; multiples of 64 for scratch
-  ptrdiff_t most_threads;            // more would cost more than they save
-  bool worth_waking;                 // whether the work outlasts waking a sleeping thread
-  bool hasty;                        // whether any step has a twin
+  size_t bytes[SIMDPOOL_NO_BUFFER];    // of each buffer
+  size_t itemsizes[SIMDPOOL_SCRATCH];  // bytes, a power of two
+  ptrdiff_t most_threads;              // more would cost more than they save
+  bool worth_waking;                   // whether the work outlasts waking a sleeping thread
+  bool hasty;                          // whether any step has a twin
 };
 
-enum simdpool_status { SIMDPOOL_DONE, SIMDPOOL_OVERLAP, SIMDPOOL_NO_MEMORY, SIMDPOOL_BAD_INDEX };
+enum simdpool_status { SIMDPOOL_DONE, SIMDPOOL_UNFIT, SIMDPOOL_NO_MEMORY, SIMDPOOL_BAD_INDEX };
 
-// Returns a simdpool_status. If an output overlaps another buffer, nothing is written.
+// Returns a simdpool_status. Buffers are unfit, and nothing is written, if one is not aligned to its
+// elements or an output overlaps another.
 int simdpool_run_all(const struct simdpool_plan* plan, const void* input, const void* extra_input,
                      void* output, void* extra_output, int threads);
 

@@ -103,7 +103,7 @@ struct simdpool_cross {
 
 // spans: a table of windows along one axis; each tap is a run of `channels`.
 // collapse: the same where channels, tap_stride and output_stride are all 1.
-// Their `long` variants write sums of any length as float64, or int64 from 64-bit accumulators.
+// Their `long` variants write sums of any length as float64.
 struct simdpool_spans {
   struct simdpool_loop rows;
   ptrdiff_t window_count;
@@ -184,26 +184,21 @@ struct simdpool_argspans {
 };
 
 // finish: divides sums, clamps them and rounds them to the output's type. The divisor is
-// divisors[io.extra + channel], or params.scale without a table.
+// divisors[io.extra], with `per_channel` divisors[io.extra + channel], or params.scale without a table.
 // From floats, extra_input may count each window's numbers: none gives NaN, and with `add_counts`
 // they add to the divisor. From int64, extra_input may hold multiples of 2^32 to add to the sums.
 struct simdpool_finish {
   struct simdpool_loop rows;
   ptrdiff_t channels;
   const void* divisors;  // in the type that the kernel divides in
-  bool add_counts;
+  bool per_channel, add_counts;
 };
 
 // scatter: zeroes cells x channels outputs, then puts or adds each of pixels x channels inputs at
 // the cell that extra_input names. -1 is skipped; any other index outside the cells sets io.failed.
-// With `origins`, an index i below `taps` is relative: its cell is origins[p] + cells_of[tables[p] + i].
 struct simdpool_scatter {
   struct simdpool_loop planes;
   ptrdiff_t pixels, cells, channels;
-  ptrdiff_t taps;
-  const ptrdiff_t* origins;
-  const ptrdiff_t* tables;
-  const ptrdiff_t* cells_of;
 };
 
 union simdpool_args {

@@ -96,7 +96,9 @@ class Kernel:
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype
         names = {"r": reducer.name, "T": dtype.ctype, "bits": dtype.bits, "lanes": self.lanes}
-        return render(template, kernel=self, isa=self.isa, reducer=reducer, dtype=dtype, lane=reducer.lane, **names)
+        return render(
+            template, kernel=self, isa=self.isa, reducer=reducer, dtype=dtype, lane=reducer.lane, **names
+        )
 
     def prelude(self) -> str:
         """The reducer's helpers, which all its kernels share."""
@@ -118,8 +120,12 @@ class Section:
 def _section(isa: Isa, alternatives: tuple[Reducer, ...]) -> Section | None:
     base = next((other for other in ISAS if other.name == isa.extends), None)
     for reducer in alternatives:
-        families = [family for family in reducer.families if (family.vector if isa.vector_bytes else family.scalar)]
-        kernels = [Kernel(isa, reducer, family, variant) for family in families for variant in family.variants]
+        families = [
+            family for family in reducer.families if (family.vector if isa.vector_bytes else family.scalar)
+        ]
+        kernels = [
+            Kernel(isa, reducer, family, variant) for family in families for variant in family.variants
+        ]
         if not kernels or not _compiles(prelude := kernels[0].prelude(), isa):
             continue
         bodies = {

@@ -67,12 +67,11 @@ ARG = (Family("argspans", scalar=True), Family("arggather"), Family("argcollapse
 FINISH = Family("finish", scalar=True)
 QUOTIENT = Family("quotient", vector=False, scalar=True)
 SCATTER = Family(
-    "scatter", tuple(Variant(name, index=name) for name in ("s8", "s32", "s64")), vector=False, scalar=True
+    "scatter", tuple(Variant(name, index=name) for name in ("s32", "s64")), vector=False, scalar=True
 )
 
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
 FAST = (TAPS, SCAN, SLIDE, UNZIP, GATHER)
-BASIC_SUMS = (*BASIC, COPY, LONG_SPANS, LONG_COLLAPSE)
 
 
 @dataclass(frozen=True)
@@ -113,14 +112,6 @@ class Reducer:
     def finishes(self) -> bool:
         """Whether its kernels can divide and round, or only store accumulators."""
         return self.tag == self.dtype.name and self.lane.name != "s64"
-
-    @property
-    def total(self) -> DType:
-        return DTYPES["f64" if self.lane.floating else "u64" if self.lane.bits == 64 else "s64"]
-
-    @property
-    def long_output(self) -> DType:
-        return self.total if self.lane.bits == 64 else DTYPES["f64"]
 
     @property
     def safe_run(self) -> int:
@@ -174,14 +165,19 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", BASIC + FAST, "extremum", "any_key"),)
 
 
+def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> Reducer:
+    lane = ACCUMULATORS[dtype]
+    long = (LONG_SPANS, LONG_COLLAPSE) if DTYPES[lane].bits < 64 else ()
+    return _reducer(tag, "sum", dtype, lane, (*BASIC, COPY, *long, *families), "sum", encoding)
+
+
 def _sums() -> Iterator[Reducer]:
-    for dtype, lane in ACCUMULATORS.items():
-        rare = dtype in ("u32", "s32")
-        yield _reducer(dtype, "sum", dtype, lane, BASIC_SUMS + (TAPS,) if rare else BASIC_SUMS + FAST, "sum", "plain")
+    for dtype in ACCUMULATORS:
+        yield _sum(dtype, dtype, "plain", (TAPS,) if dtype in ("u32", "s32") else FAST)
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
-    yield _reducer("s64half", "sum", "s64", "s64", (*BASIC_SUMS, TAPS), "sum", "half")
+    yield _sum("s64half", "s64", "half", (TAPS,))
     for dtype in ("f16", "bf16", "f32", "f64"):
-        yield _reducer(f"{dtype}nan", "sum", dtype, ACCUMULATORS[dtype], (*BASIC_SUMS, TAPS), "sum", "numbers")
+        yield _sum(f"{dtype}nan", dtype, "numbers", (TAPS,))
 
 
 def _others() -> Iterator[Reducer]:
@@ -192,7 +188,9 @@ def _others() -> Iterator[Reducer]:
         for output in outputs:
             lane = "s64" if sums == "s64" else "f64" if "f64" in (sums, output) or output == "s64" else "f32"
             family = QUOTIENT if sums == "s64" else FINISH
-            yield Reducer(f"{sums}to{output}", "finish", DTYPES[sums], DTYPES[lane], (family,), output=DTYPES[output])
+            yield Reducer(
+                f"{sums}to{output}", "finish", DTYPES[sums], DTYPES[lane], (family,), output=DTYPES[output]
+            )
     for dtype in ("f32", "f64"):
         yield _reducer(dtype, "add", dtype, dtype, (SCATTER,))
     for dtype in ("u8", "u16", "u32", "u64"):

@@ -48,6 +48,7 @@ def pool(op: Any, x: Array, out: object) -> Array:
 
 def with_indices(op: Any, x: Array, dtype: DTypeLike, relative: bool, out: object) -> tuple[Array, Array]:
     problem = _lazy_problem(op, x, out)
+    problem.check_index_dtype(np.dtype(dtype), relative)
     execute = functools.partial(_execute.with_indices, dtype=dtype, relative=relative)
     pairs = _map_windows(execute, problem, x, f"{type(op).__name__}-with-indices")
     return (

@@ -11,15 +11,17 @@ void simdpool_s16tou8_finish_ukernel_finish__neon_u4(
   const int16_t* const sums = io->input;
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + at, count * 2, 8)));
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_s32_to_f32(v_s16_to_s32(v_load(counts + at, count * 2, 8)));
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -40,15 +42,17 @@ void simdpool_s16tos8_finish_ukernel_finish__neon_u4(
   const int16_t* const sums = io->input;
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + at, count * 2, 8)));
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_s32_to_f32(v_s16_to_s32(v_load(counts + at, count * 2, 8)));
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -69,15 +73,17 @@ void simdpool_s16tos64_finish_ukernel_finish__neon_u2(
   const int16_t* const sums = io->input;
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(sums + at, count * 2, 4))));
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(counts + at, count * 2, 4))));
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -98,15 +104,17 @@ void simdpool_f32tou8_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -127,15 +135,17 @@ void simdpool_f32tos8_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -156,15 +166,17 @@ void simdpool_f32tou16_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -185,15 +197,17 @@ void simdpool_f32tos16_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -214,15 +228,17 @@ void simdpool_f32tof16_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -243,15 +259,17 @@ void simdpool_f32tobf16_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -272,15 +290,17 @@ void simdpool_f32tof32_finish_ukernel_finish__neon_u4(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_32(params->scale.u32);
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 4, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 4, 16);
         if (a.add_counts) divisor = v_add_f32(divisor, numbers);
@@ -301,15 +321,17 @@ void simdpool_f32tos64_finish_ukernel_finish__neon_u2(
   const float* const sums = io->input;
   const float* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_f32_to_f64(v_load(sums + at, count * 4, 8));
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_f32_to_f64(v_load(counts + at, count * 4, 8));
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -330,15 +352,17 @@ void simdpool_f64tou8_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -359,15 +383,17 @@ void simdpool_f64tos8_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -388,15 +414,17 @@ void simdpool_f64tou16_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -417,15 +445,17 @@ void simdpool_f64tos16_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -446,15 +476,17 @@ void simdpool_f64tof16_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -475,15 +507,17 @@ void simdpool_f64tobf16_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -504,15 +538,17 @@ void simdpool_f64tof32_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -533,15 +569,17 @@ void simdpool_f64tof64_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);
@@ -562,15 +600,17 @@ void simdpool_f64tos64_finish_ukernel_finish__neon_u2(
   const double* const sums = io->input;
   const double* const counts = io->extra_input;
   void* const output = io->output;
-  const vec scale = v_splat_64(params->scale.u64);
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
-      vec divisor = divisors ? v_load(divisors + c, count * 8, 16) : scale;
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
       if (counts) {
         const vec numbers = v_load(counts + at, count * 8, 16);
         if (a.add_counts) divisor = v_add_f64(divisor, numbers);

@@ -51,7 +51,7 @@ INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t off
 }
 
 // Adds each lane to a total that cannot overflow or stall.
-INLINE void u8_sum_flush(int64_t totals[8], vec v) {
+INLINE void u8_sum_flush(double totals[8], vec v) {
   int16_t lanes[8];
   v_store_all(lanes, v, sizeof lanes);
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
@@ -283,7 +283,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
       ptrdiff_t out = y * a.rows.output;
       for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
         const uint8_t* p = input + y * a.rows.input + w->first;
-        int64_t totals[1][8] = { {0} };
+        double totals[1][8] = { {0} };
         for (ptrdiff_t left = w->count; left > 0; left -= 128) {
           vec acc0 = v_zero();
           for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
@@ -310,7 +310,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const uint8_t* p = input + y * a.rows.input + w->first + c;
         const ptrdiff_t out = start + c;
-        int64_t totals[4][8] = { {0} };
+        double totals[4][8] = { {0} };
         for (ptrdiff_t left = w->count; left > 0; left -= 128) {
           vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
           for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
@@ -345,7 +345,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__neon_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      int64_t totals[8] = {0}, total = 0;
+      double totals[8] = {0}, total = 0;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -1395,7 +1395,7 @@ INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t off
 }
 
 // Adds each lane to a total that cannot overflow or stall.
-INLINE void s8_sum_flush(int64_t totals[8], vec v) {
+INLINE void s8_sum_flush(double totals[8], vec v) {
   int16_t lanes[8];
   v_store_all(lanes, v, sizeof lanes);
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
@@ -1627,7 +1627,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
       ptrdiff_t out = y * a.rows.output;
       for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
         const int8_t* p = input + y * a.rows.input + w->first;
-        int64_t totals[1][8] = { {0} };
+        double totals[1][8] = { {0} };
         for (ptrdiff_t left = w->count; left > 0; left -= 128) {
           vec acc0 = v_zero();
           for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
@@ -1654,7 +1654,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const int8_t* p = input + y * a.rows.input + w->first + c;
         const ptrdiff_t out = start + c;
-        int64_t totals[4][8] = { {0} };
+        double totals[4][8] = { {0} };
         for (ptrdiff_t left = w->count; left > 0; left -= 128) {
           vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
           for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
@@ -1689,7 +1689,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__neon_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      int64_t totals[8] = {0}, total = 0;
+      double totals[8] = {0}, total = 0;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -9384,13 +9384,6 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void f64_sum_flush(double totals[2], vec v) {
-  double lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void f64_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -9601,102 +9594,6 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__neon_u2(
     output = (char*) output + output_increment;
     if (UNLIKELY(input_increment != 0)) {
       i0 = (uintptr_t) input[0];
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_spans_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const double* p = input + y * a.rows.input + w->first;
-        double totals[1][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, a.channels));
-          }
-          f64_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 2));
-            acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 2));
-            acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 2));
-            acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 2));
-          }
-          f64_sum_flush(totals[0], acc0);
-          f64_sum_flush(totals[1], acc1);
-          f64_sum_flush(totals[2], acc2);
-          f64_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_collapse_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const end = io->input_end;
-  const vec identity = f64_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[2] = {0}, total = 0;
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
-        const double* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
-        vec acc = identity;
-        for (; left >= 8; left -= 8, p += 8) {
-          const vec v0 = f64_sum_load(&state, p + 0, 2);
-          const vec v1 = f64_sum_load(&state, p + 2, 2);
-          const vec v2 = f64_sum_load(&state, p + 4, 2);
-          const vec v3 = f64_sum_load(&state, p + 6, 2);
-          acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-        }
-        for (; left >= 2; left -= 2, p += 2) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 2));
-        if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
-        f64_sum_flush(totals, acc);
-      }
-      for (int i = 0; i < 2; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
     }
   }
 }
@@ -10705,13 +10602,6 @@ INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void u32_sum_flush(uint64_t totals[2], vec v) {
-  int64_t lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void u32_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -10926,102 +10816,6 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__neon_u2(
   }
 }
 
-void simdpool_u32_sumpool_minmax_ukernel_spans_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u32_sum state = u32_sum_prepare(params);
-  const uint32_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint32_t* p = input + y * a.rows.input + w->first;
-        uint64_t totals[1][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, a.channels));
-          }
-          u32_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 2));
-            acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 2));
-            acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 2));
-            acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 2));
-          }
-          u32_sum_flush(totals[0], acc0);
-          u32_sum_flush(totals[1], acc1);
-          u32_sum_flush(totals[2], acc2);
-          u32_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_u32_sumpool_minmax_ukernel_collapse_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u32_sum state = u32_sum_prepare(params);
-  const uint32_t* const input = io->input;
-  void* const output = io->output;
-  const uint32_t* const end = io->input_end;
-  const vec identity = u32_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint32_t* const first = input + y * a.rows.input + a.windows[w].first;
-      uint64_t totals[2] = {0}, total = 0;
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
-        const uint32_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
-        vec acc = identity;
-        for (; left >= 8; left -= 8, p += 8) {
-          const vec v0 = u32_sum_load(&state, p + 0, 2);
-          const vec v1 = u32_sum_load(&state, p + 2, 2);
-          const vec v2 = u32_sum_load(&state, p + 4, 2);
-          const vec v3 = u32_sum_load(&state, p + 6, 2);
-          acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-        }
-        for (; left >= 2; left -= 2, p += 2) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 2));
-        if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
-        u32_sum_flush(totals, acc);
-      }
-      for (int i = 0; i < 2; i++) total += totals[i];
-      ((uint64_t*) output)[y * a.rows.output + w] = total;
-    }
-  }
-}
-
 void simdpool_u32_sumpool_minmax_ukernel_2p__neon_u2(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
     size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
@@ -11171,13 +10965,6 @@ INLINE vec s32_sum_load(const struct s32_sum* state, const int32_t* p, ptrdiff_t
 
 INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void s32_sum_flush(uint64_t totals[2], vec v) {
-  int64_t lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -11394,102 +11181,6 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__neon_u2(
   }
 }
 
-void simdpool_s32_sumpool_minmax_ukernel_spans_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s32_sum state = s32_sum_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int32_t* p = input + y * a.rows.input + w->first;
-        uint64_t totals[1][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, a.channels));
-          }
-          s32_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 2));
-            acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 2));
-            acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 2));
-            acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 2));
-          }
-          s32_sum_flush(totals[0], acc0);
-          s32_sum_flush(totals[1], acc1);
-          s32_sum_flush(totals[2], acc2);
-          s32_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_s32_sumpool_minmax_ukernel_collapse_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s32_sum state = s32_sum_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  const int32_t* const end = io->input_end;
-  const vec identity = s32_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* const first = input + y * a.rows.input + a.windows[w].first;
-      uint64_t totals[2] = {0}, total = 0;
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
-        const int32_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
-        vec acc = identity;
-        for (; left >= 8; left -= 8, p += 8) {
-          const vec v0 = s32_sum_load(&state, p + 0, 2);
-          const vec v1 = s32_sum_load(&state, p + 2, 2);
-          const vec v2 = s32_sum_load(&state, p + 4, 2);
-          const vec v3 = s32_sum_load(&state, p + 6, 2);
-          acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-        }
-        for (; left >= 2; left -= 2, p += 2) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 2));
-        if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
-        s32_sum_flush(totals, acc);
-      }
-      for (int i = 0; i < 2; i++) total += totals[i];
-      ((uint64_t*) output)[y * a.rows.output + w] = total;
-    }
-  }
-}
-
 void simdpool_s32_sumpool_minmax_ukernel_2p__neon_u2(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
     size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
@@ -11639,13 +11330,6 @@ INLINE vec s64_sum_load(const struct s64_sum* state, const int64_t* p, ptrdiff_t
 
 INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void s64_sum_flush(uint64_t totals[2], vec v) {
-  int64_t lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -11858,102 +11542,6 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__neon_u2(
     output = (char*) output + output_increment;
     if (UNLIKELY(input_increment != 0)) {
       i0 = (uintptr_t) input[0];
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_spans_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int64_t* p = input + y * a.rows.input + w->first;
-        uint64_t totals[1][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, a.channels));
-          }
-          s64_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
-            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
-            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
-            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
-          }
-          s64_sum_flush(totals[0], acc0);
-          s64_sum_flush(totals[1], acc1);
-          s64_sum_flush(totals[2], acc2);
-          s64_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_collapse_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* const first = input + y * a.rows.input + a.windows[w].first;
-      uint64_t totals[2] = {0}, total = 0;
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
-        const int64_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
-        vec acc = identity;
-        for (; left >= 8; left -= 8, p += 8) {
-          const vec v0 = s64_sum_load(&state, p + 0, 2);
-          const vec v1 = s64_sum_load(&state, p + 2, 2);
-          const vec v2 = s64_sum_load(&state, p + 4, 2);
-          const vec v3 = s64_sum_load(&state, p + 6, 2);
-          acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-        }
-        for (; left >= 2; left -= 2, p += 2) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 2));
-        if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
-        s64_sum_flush(totals, acc);
-      }
-      for (int i = 0; i < 2; i++) total += totals[i];
-      ((uint64_t*) output)[y * a.rows.output + w] = total;
     }
   }
 }
@@ -12962,13 +12550,6 @@ INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* outp
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void f32wide_sum_flush(double totals[2], vec v) {
-  double lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void f32wide_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -13122,13 +12703,6 @@ INLINE vec s64half_sum_load(const struct s64half_sum* state, const int64_t* p, p
 
 INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void s64half_sum_flush(uint64_t totals[2], vec v) {
-  int64_t lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -13341,102 +12915,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__neon_u2(
     output = (char*) output + output_increment;
     if (UNLIKELY(input_increment != 0)) {
       i0 = (uintptr_t) input[0];
-    }
-  }
-}
-
-void simdpool_s64half_sumpool_minmax_ukernel_spans_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int64_t* p = input + y * a.rows.input + w->first;
-        uint64_t totals[1][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, a.channels));
-          }
-          s64half_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 2));
-            acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 2));
-            acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 2));
-            acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 2));
-          }
-          s64half_sum_flush(totals[0], acc0);
-          s64half_sum_flush(totals[1], acc1);
-          s64half_sum_flush(totals[2], acc2);
-          s64half_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_s64half_sumpool_minmax_ukernel_collapse_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64half_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* const first = input + y * a.rows.input + a.windows[w].first;
-      uint64_t totals[2] = {0}, total = 0;
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
-        const int64_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
-        vec acc = identity;
-        for (; left >= 8; left -= 8, p += 8) {
-          const vec v0 = s64half_sum_load(&state, p + 0, 2);
-          const vec v1 = s64half_sum_load(&state, p + 2, 2);
-          const vec v2 = s64half_sum_load(&state, p + 4, 2);
-          const vec v3 = s64half_sum_load(&state, p + 6, 2);
-          acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-        }
-        for (; left >= 2; left -= 2, p += 2) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 2));
-        if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
-        s64half_sum_flush(totals, acc);
-      }
-      for (int i = 0; i < 2; i++) total += totals[i];
-      ((uint64_t*) output)[y * a.rows.output + w] = total;
     }
   }
 }
@@ -15028,13 +14506,6 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void f64nan_sum_flush(double totals[2], vec v) {
-  double lanes[2];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 2; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -15245,102 +14716,6 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__neon_u2(
     output = (char*) output + output_increment;
     if (UNLIKELY(input_increment != 0)) {
       i0 = (uintptr_t) input[0];
-    }
-  }
-}
-
-void simdpool_f64nan_sumpool_minmax_ukernel_spans_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const double* p = input + y * a.rows.input + w->first;
-        double totals[1][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, a.channels));
-          }
-          f64nan_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][2] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 2));
-            acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 2));
-            acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 2));
-            acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 2));
-          }
-          f64nan_sum_flush(totals[0], acc0);
-          f64nan_sum_flush(totals[1], acc1);
-          f64nan_sum_flush(totals[2], acc2);
-          f64nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 2; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_f64nan_sumpool_minmax_ukernel_collapse_long__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const end = io->input_end;
-  const vec identity = f64nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[2] = {0}, total = 0;
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
-        const double* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 256);
-        vec acc = identity;
-        for (; left >= 8; left -= 8, p += 8) {
-          const vec v0 = f64nan_sum_load(&state, p + 0, 2);
-          const vec v1 = f64nan_sum_load(&state, p + 2, 2);
-          const vec v2 = f64nan_sum_load(&state, p + 4, 2);
-          const vec v3 = f64nan_sum_load(&state, p + 6, 2);
-          acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-        }
-        for (; left >= 2; left -= 2, p += 2) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 2));
-        if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
-        f64nan_sum_flush(totals, acc);
-      }
-      for (int i = 0; i < 2; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
     }
   }
 }

@@ -5,77 +5,6 @@
 
 // ---- f32_add ------------------------------------------------------------------------------------
 
-void simdpool_f32_add_ukernel_scatter_s8__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
-  const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(float));
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* input = (const float*) io->input + plane * a.planes.input;
-    const int8_t* index = (const int8_t*) io->extra_input + plane * a.planes.input;
-    float* const output = (float*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const float value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    } else if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
-        const float value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-          zeroed = stop;
-        }
-        output[cell] += value;
-      }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const float value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(float));
-  }
-}
-
 void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
@@ -86,30 +15,10 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
     float* const output = (float*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const float value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
+        const int64_t cell = *index++;
         const float value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -127,7 +36,7 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
+          const int64_t cell = *index++;
           const float value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -157,30 +66,10 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
     float* const output = (float*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
-          const float value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(float));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        int64_t cell = *index++;
+        const int64_t cell = *index++;
         const float value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -198,7 +87,7 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
+          const int64_t cell = *index++;
           const float value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -220,77 +109,6 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
 
 // ---- f64_add ------------------------------------------------------------------------------------
 
-void simdpool_f64_add_ukernel_scatter_s8__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
-  const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(double));
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* input = (const double*) io->input + plane * a.planes.input;
-    const int8_t* index = (const int8_t*) io->extra_input + plane * a.planes.input;
-    double* const output = (double*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const double value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    } else if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
-        const double value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-          zeroed = stop;
-        }
-        output[cell] += value;
-      }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const double value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(double));
-  }
-}
-
 void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
@@ -301,30 +119,10 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
     double* const output = (double*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const double value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
+        const int64_t cell = *index++;
         const double value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -342,7 +140,7 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
+          const int64_t cell = *index++;
           const double value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -372,30 +170,10 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
     double* const output = (double*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
-          const double value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(double));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] += value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        int64_t cell = *index++;
+        const int64_t cell = *index++;
         const double value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -413,7 +191,7 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
+          const int64_t cell = *index++;
           const double value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;

@@ -5,77 +5,6 @@
 
 // ---- u8_put -------------------------------------------------------------------------------------
 
-void simdpool_u8_put_ukernel_scatter_s8__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
-  const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(uint8_t));
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* input = (const uint8_t*) io->input + plane * a.planes.input;
-    const int8_t* index = (const int8_t*) io->extra_input + plane * a.planes.input;
-    uint8_t* const output = (uint8_t*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint8_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
-        const uint8_t value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
-          zeroed = stop;
-        }
-        output[cell] = value;
-      }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint8_t value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(uint8_t));
-  }
-}
-
 void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
@@ -86,30 +15,10 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
     uint8_t* const output = (uint8_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint8_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
+        const int64_t cell = *index++;
         const uint8_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -127,7 +36,7 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
+          const int64_t cell = *index++;
           const uint8_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -157,30 +66,10 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
     uint8_t* const output = (uint8_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
-          const uint8_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint8_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        int64_t cell = *index++;
+        const int64_t cell = *index++;
         const uint8_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -198,7 +87,7 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
+          const int64_t cell = *index++;
           const uint8_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -220,77 +109,6 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
 
 // ---- u16_put ------------------------------------------------------------------------------------
 
-void simdpool_u16_put_ukernel_scatter_s8__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
-  const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(uint16_t));
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* input = (const uint16_t*) io->input + plane * a.planes.input;
-    const int8_t* index = (const int8_t*) io->extra_input + plane * a.planes.input;
-    uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint16_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
-        const uint16_t value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
-          zeroed = stop;
-        }
-        output[cell] = value;
-      }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint16_t value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(uint16_t));
-  }
-}
-
 void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
@@ -301,30 +119,10 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
     uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint16_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
+        const int64_t cell = *index++;
         const uint16_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -342,7 +140,7 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
+          const int64_t cell = *index++;
           const uint16_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -372,30 +170,10 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
     uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
-          const uint16_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint16_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        int64_t cell = *index++;
+        const int64_t cell = *index++;
         const uint16_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -413,7 +191,7 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
+          const int64_t cell = *index++;
           const uint16_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -435,77 +213,6 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
 
 // ---- u32_put ------------------------------------------------------------------------------------
 
-void simdpool_u32_put_ukernel_scatter_s8__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
-  const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(uint32_t));
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint32_t* input = (const uint32_t*) io->input + plane * a.planes.input;
-    const int8_t* index = (const int8_t*) io->extra_input + plane * a.planes.input;
-    uint32_t* const output = (uint32_t*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint32_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
-        const uint32_t value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
-          zeroed = stop;
-        }
-        output[cell] = value;
-      }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint32_t value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(uint32_t));
-  }
-}
-
 void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
@@ -516,30 +223,10 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
     uint32_t* const output = (uint32_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint32_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
+        const int64_t cell = *index++;
         const uint32_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -557,7 +244,7 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
+          const int64_t cell = *index++;
           const uint32_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -587,30 +274,10 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
     uint32_t* const output = (uint32_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
-          const uint32_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint32_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        int64_t cell = *index++;
+        const int64_t cell = *index++;
         const uint32_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -628,7 +295,7 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
+          const int64_t cell = *index++;
           const uint32_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -650,77 +317,6 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
 
 // ---- u64_put ------------------------------------------------------------------------------------
 
-void simdpool_u64_put_ukernel_scatter_s8__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
-  const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(uint64_t));
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint64_t* input = (const uint64_t*) io->input + plane * a.planes.input;
-    const int8_t* index = (const int8_t*) io->extra_input + plane * a.planes.input;
-    uint64_t* const output = (uint64_t*) io->output + plane * a.planes.output;
-    ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint64_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
-#pragma GCC unroll 4
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
-        const uint64_t value = *input++;
-        if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-          if (cell == -1) continue;
-          if ((uint64_t) cell >= (size_t) a.cells) {
-            io->failed = true;
-            return;
-          }
-          const ptrdiff_t stop = least(cell + ahead, a.cells);
-          memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
-          zeroed = stop;
-        }
-        output[cell] = value;
-      }
-    } else {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-#pragma GCC unroll 4
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint64_t value = *input++;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    }
-    memset(output + zeroed * a.channels, 0, (a.cells - zeroed) * a.channels * sizeof(uint64_t));
-  }
-}
-
 void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
@@ -731,30 +327,10 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
     uint64_t* const output = (uint64_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
-          const uint64_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        ptrdiff_t cell = *index++;
+        const int64_t cell = *index++;
         const uint64_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -772,7 +348,7 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          ptrdiff_t cell = *index++;
+          const int64_t cell = *index++;
           const uint64_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;
@@ -802,30 +378,10 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
     uint64_t* const output = (uint64_t*) io->output + plane * a.planes.output;
     ptrdiff_t zeroed = 0;
-    if (a.origins) {
-      for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        const ptrdiff_t origin = a.origins[pixel], *cells_of = a.cells_of + a.tables[pixel];
-        for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
-          const uint64_t value = *input++;
-          if (cell != -1) cell = (uint64_t) cell < (size_t) a.taps ? origin + cells_of[cell] : -2;
-          if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
-            if (cell == -1) continue;
-            if ((uint64_t) cell >= (size_t) a.cells) {
-              io->failed = true;
-              return;
-            }
-            const ptrdiff_t stop = least(cell + ahead, a.cells);
-            memset(output + zeroed * a.channels, 0, (stop - zeroed) * a.channels * sizeof(uint64_t));
-            zeroed = stop;
-          }
-          output[cell * a.channels + c] = value;
-        }
-      }
-    } else if (a.channels == 1) {
+    if (a.channels == 1) {
 #pragma GCC unroll 4
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
-        int64_t cell = *index++;
+        const int64_t cell = *index++;
         const uint64_t value = *input++;
         if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
           if (cell == -1) continue;
@@ -843,7 +399,7 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
       for (ptrdiff_t pixel = 0; pixel < a.pixels; pixel++) {
 #pragma GCC unroll 4
         for (ptrdiff_t c = 0; c < a.channels; c++) {
-          int64_t cell = *index++;
+          const int64_t cell = *index++;
           const uint64_t value = *input++;
           if (UNLIKELY((uint64_t) cell >= (size_t) zeroed)) {
             if (cell == -1) continue;

@@ -51,7 +51,7 @@ INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t off
 }
 
 // Adds each lane to a total that cannot overflow or stall.
-INLINE void u8_sum_flush(int64_t totals[1], vec v) {
+INLINE void u8_sum_flush(double totals[1], vec v) {
   int16_t lanes[1];
   v_store_all(lanes, v, sizeof lanes);
   for (int i = 0; i < 1; i++) totals[i] += lanes[i];
@@ -202,7 +202,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const uint8_t* p = input + y * a.rows.input + w->first + c;
         const ptrdiff_t out = start + c;
-        int64_t totals[4][1] = { {0} };
+        double totals[4][1] = { {0} };
         for (ptrdiff_t left = w->count; left > 0; left -= 128) {
           vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
           for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
@@ -275,7 +275,7 @@ INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t off
 }
 
 // Adds each lane to a total that cannot overflow or stall.
-INLINE void s8_sum_flush(int64_t totals[1], vec v) {
+INLINE void s8_sum_flush(double totals[1], vec v) {
   int16_t lanes[1];
   v_store_all(lanes, v, sizeof lanes);
   for (int i = 0; i < 1; i++) totals[i] += lanes[i];
@@ -426,7 +426,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const int8_t* p = input + y * a.rows.input + w->first + c;
         const ptrdiff_t out = start + c;
-        int64_t totals[4][1] = { {0} };
+        double totals[4][1] = { {0} };
         for (ptrdiff_t left = w->count; left > 0; left -= 128) {
           vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
           for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
@@ -1544,13 +1544,6 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
   v_store((double*) output + offset, v, count * 8, 8);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void f64_sum_flush(double totals[1], vec v) {
-  double lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void f64_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -1675,51 +1668,6 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
   }
 }
 
-void simdpool_f64_sumpool_minmax_ukernel_spans_long__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 1));
-            acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 1));
-            acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 1));
-            acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 1));
-          }
-          f64_sum_flush(totals[0], acc0);
-          f64_sum_flush(totals[1], acc1);
-          f64_sum_flush(totals[2], acc2);
-          f64_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
 // ---- u32_sum ------------------------------------------------------------------------------------
 
 struct u32_sum {
@@ -1743,13 +1691,6 @@ INLINE vec u32_sum_load(const struct u32_sum* state, const uint32_t* p, ptrdiff_
 
 INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 8);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void u32_sum_flush(uint64_t totals[1], vec v) {
-  int64_t lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -1876,51 +1817,6 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
   }
 }
 
-void simdpool_u32_sumpool_minmax_ukernel_spans_long__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u32_sum state = u32_sum_prepare(params);
-  const uint32_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 1));
-            acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 1));
-            acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 1));
-            acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 1));
-          }
-          u32_sum_flush(totals[0], acc0);
-          u32_sum_flush(totals[1], acc1);
-          u32_sum_flush(totals[2], acc2);
-          u32_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
 // ---- s32_sum ------------------------------------------------------------------------------------
 
 struct s32_sum {
@@ -1944,13 +1840,6 @@ INLINE vec s32_sum_load(const struct s32_sum* state, const int32_t* p, ptrdiff_t
 
 INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 8);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void s32_sum_flush(uint64_t totals[1], vec v) {
-  int64_t lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -2077,51 +1966,6 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
   }
 }
 
-void simdpool_s32_sumpool_minmax_ukernel_spans_long__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s32_sum state = s32_sum_prepare(params);
-  const int32_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 1));
-            acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 1));
-            acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 1));
-            acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 1));
-          }
-          s32_sum_flush(totals[0], acc0);
-          s32_sum_flush(totals[1], acc1);
-          s32_sum_flush(totals[2], acc2);
-          s32_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
 // ---- s64_sum ------------------------------------------------------------------------------------
 
 struct s64_sum {
@@ -2145,13 +1989,6 @@ INLINE vec s64_sum_load(const struct s64_sum* state, const int64_t* p, ptrdiff_t
 
 INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 8);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void s64_sum_flush(uint64_t totals[1], vec v) {
-  int64_t lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -2278,51 +2115,6 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
   }
 }
 
-void simdpool_s64_sumpool_minmax_ukernel_spans_long__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 1));
-            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 1));
-            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 1));
-            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 1));
-          }
-          s64_sum_flush(totals[0], acc0);
-          s64_sum_flush(totals[1], acc1);
-          s64_sum_flush(totals[2], acc2);
-          s64_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
-      }
-    }
-  }
-}
-
 // ---- f32wide_sum --------------------------------------------------------------------------------
 
 struct f32wide_sum {
@@ -2346,13 +2138,6 @@ INLINE vec f32wide_sum_load(const struct f32wide_sum* state, const float* p, ptr
 
 INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 8);
-}
-
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void f32wide_sum_flush(double totals[1], vec v) {
-  double lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
 }
 
 // Any number of taps and channels.
@@ -2476,13 +2261,6 @@ INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* outp
   v_store((int64_t*) output + offset, v, count * 8, 8);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void s64half_sum_flush(uint64_t totals[1], vec v) {
-  int64_t lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void s64half_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -2601,51 +2379,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
         s64half_sum_store(&state, output, out + out1, acc1, 1);
         s64half_sum_store(&state, output, out + out2, acc2, 1);
         s64half_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_s64half_sumpool_minmax_ukernel_spans_long__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        uint64_t totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 1));
-            acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 1));
-            acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 1));
-            acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 1));
-          }
-          s64half_sum_flush(totals[0], acc0);
-          s64half_sum_flush(totals[1], acc1);
-          s64half_sum_flush(totals[2], acc2);
-          s64half_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((uint64_t*) output)[out + out3 + i] = totals[3][i];
         if (c == last) break;
       }
     }
@@ -3312,13 +3045,6 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
   v_store((double*) output + offset, v, count * 8, 8);
 }
 
-// Adds each lane to a total that cannot overflow or stall.
-INLINE void f64nan_sum_flush(double totals[1], vec v) {
-  double lanes[1];
-  v_store_all(lanes, v, sizeof lanes);
-  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
-}
-
 // Any number of taps and channels.
 OUT_OF_LINE void f64nan_sum_any_taps(
     size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
@@ -3437,51 +3163,6 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
         f64nan_sum_store(&state, output, out + out1, acc1, 1);
         f64nan_sum_store(&state, output, out + out2, acc2, 1);
         f64nan_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_f64nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 1));
-            acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 1));
-            acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 1));
-            acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 1));
-          }
-          f64nan_sum_flush(totals[0], acc0);
-          f64nan_sum_flush(totals[1], acc1);
-          f64nan_sum_flush(totals[2], acc2);
-          f64nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
         if (c == last) break;
       }
     }

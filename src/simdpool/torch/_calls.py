@@ -13,6 +13,7 @@ from torch import Tensor
 import simdpool
 
 from .. import _execute, _isa
+from .._arrays import dense_strides_in, memory_order
 from ._tensors import Layout, as_array
 
 
@@ -37,9 +38,8 @@ class Pooling:
         isa = _isa.current()
         if isa not in self._plans:
             self._plans[isa] = self._direct_plan()
-        if (plan := self._plans[isa]) is not None:
-            plan.run_at(x.data_ptr(), y.data_ptr(), torch.get_num_threads())
-        else:
+        plan = self._plans[isa]
+        if plan is None or not plan.run_at(x.data_ptr(), y.data_ptr(), torch.get_num_threads()):
             with simdpool.use_threads(torch.get_num_threads()):
                 self.operator(self.source.view(x), out=self.result.view(y))
         return y
@@ -49,8 +49,12 @@ class Pooling:
         dense = self.gradient
         if not self.source.matches(dense.byte_strides):
             return None
-        plan = _execute.bind(self.operator._problem(dense.shape, dense.numpy_dtype), dense.byte_strides)
-        return plan if self.result.matches(plan.output_strides) else None
+        problem = self.operator._problem(dense.shape, dense.numpy_dtype)
+        order = memory_order(dense.shape, dense.byte_strides)
+        strides = dense_strides_in(order, self.result.shape, dense.numpy_dtype.itemsize)
+        if 0 in dense.shape or problem.has_empty_windows() or not self.result.matches(strides):
+            return None
+        return _execute.dense_plan(problem, order)
 
     def with_indices(self, x: Tensor) -> tuple[Tensor, Tensor]:
         y, indices = self.result.empty(), self.indices.empty()

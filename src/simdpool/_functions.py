@@ -1,0 +1,270 @@
+"""The operators as functions: `x`, then the operator's own arguments."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict, TypeVar, overload
+
+from numpy.typing import ArrayLike
+
+from . import _arguments, _gradients
+from ._arguments import Clamp, Padding, Sizes
+from ._arrays import Array, as_array, checked_out, empty, memory_order
+from ._dtypes import supported
+from ._operators import (
+    AdaptiveAvgPool,
+    AdaptiveMaxPool,
+    AvgPool,
+    MaxPool,
+    MinPool,
+    Operator,
+    SumPool,
+    checked_indices,
+)
+from ._shortcuts import remember
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Pair = tuple[Array, Array]
+AnyOperator = TypeVar("AnyOperator", bound=Operator)
+
+
+class _AdaptiveOptions(TypedDict, total=False):
+    axes: Sizes | None
+    ignore_nan: bool
+
+
+class _Options(_AdaptiveOptions, total=False):
+    dilation: Sizes
+    ceil_mode: bool
+    clamp: Clamp
+
+
+class _AvgOptions(_Options, total=False):
+    count_include_pad: bool
+    divisor: SupportsIndex | None
+
+
+_operators: dict[object, Any] = {}
+
+
+def _operator(make: Callable[..., AnyOperator], arguments: tuple[object, ...], options: Any) -> AnyOperator:
+    """Operators are kept, with their plans. Unlike a tuple, a pickle takes lists and tells 2.0 from 2."""
+    try:
+        key = make, pickle.dumps((arguments, options))
+    except (pickle.PicklingError, TypeError, AttributeError):
+        return make(*arguments, **options)
+    op: AnyOperator | None = _operators.get(key)
+    if op is None:
+        op = make(*arguments, **options)
+        remember(_operators, key, op)
+    return op
+
+
+@overload
+def max_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: Literal[False] = False,
+    out: Array | None = None,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def max_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: Literal[True],
+    out: Pair | None = None,
+    **options: Unpack[_Options],
+) -> Pair: ...
+@overload
+def max_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: bool,
+    out: Array | Pair | None = None,
+    **options: Unpack[_Options],
+) -> Array | Pair: ...
+def max_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: bool = False,
+    out: Any = None,
+    **options: Any,
+) -> Array | Pair:
+    """The greatest value of each window. The options are those of `MaxPool`."""
+    op = _operator(MaxPool, (kernel, stride, padding), options)
+    return op.with_indices(x, out=out) if return_indices else op(x, out=out)
+
+
+@overload
+def min_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: Literal[False] = False,
+    out: Array | None = None,
+    **options: Unpack[_Options],
+) -> Array: ...
+@overload
+def min_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: Literal[True],
+    out: Pair | None = None,
+    **options: Unpack[_Options],
+) -> Pair: ...
+@overload
+def min_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: bool,
+    out: Array | Pair | None = None,
+    **options: Unpack[_Options],
+) -> Array | Pair: ...
+def min_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    return_indices: bool = False,
+    out: Any = None,
+    **options: Any,
+) -> Array | Pair:
+    """The least value of each window. The options are those of `MinPool`."""
+    op = _operator(MinPool, (kernel, stride, padding), options)
+    return op.with_indices(x, out=out) if return_indices else op(x, out=out)
+
+
+def avg_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    out: Array | None = None,
+    **options: Unpack[_AvgOptions],
+) -> Array:
+    """The mean of each window. The options are those of `AvgPool`."""
+    return _operator(AvgPool, (kernel, stride, padding), options)(x, out=out)
+
+
+def sum_pool(
+    x: ArrayLike,
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    *,
+    out: Array | None = None,
+    **options: Unpack[_Options],
+) -> Array:
+    """The sum of each window. The options are those of `SumPool`."""
+    return _operator(SumPool, (kernel, stride, padding), options)(x, out=out)
+
+
+@overload
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: Sizes,
+    *,
+    return_indices: Literal[False] = False,
+    out: Array | None = None,
+    **options: Unpack[_AdaptiveOptions],
+) -> Array: ...
+@overload
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: Sizes,
+    *,
+    return_indices: Literal[True],
+    out: Pair | None = None,
+    **options: Unpack[_AdaptiveOptions],
+) -> Pair: ...
+@overload
+def adaptive_max_pool(
+    x: ArrayLike,
+    output_size: Sizes,
+    *,
+    return_indices: bool,
+    out: Array | Pair | None = None,
+    **options: Unpack[_AdaptiveOptions],
+) -> Array | Pair: ...
+def adaptive_max_pool(
+    x: ArrayLike, output_size: Sizes, *, return_indices: bool = False, out: Any = None, **options: Any
+) -> Array | Pair:
+    """Max pooling to a given size. The options are those of `AdaptiveMaxPool`."""
+    op = _operator(AdaptiveMaxPool, (output_size,), options)
+    return op.with_indices(x, out=out) if return_indices else op(x, out=out)
+
+
+def adaptive_avg_pool(
+    x: ArrayLike, output_size: Sizes, *, out: Array | None = None, **options: Unpack[_AdaptiveOptions]
+) -> Array:
+    """Average pooling to a given size. The options are those of `AdaptiveAvgPool`."""
+    return _operator(AdaptiveAvgPool, (output_size,), options)(x, out=out)
+
+
+_BY_REDUCTION: dict[str, Callable[..., Any]] = {
+    "max": max_pool,
+    "min": min_pool,
+    "mean": avg_pool,
+    "sum": sum_pool,
+}
+
+
+def pool(
+    x: ArrayLike,
+    reduction: Literal["max", "min", "mean", "sum"],
+    kernel: Sizes,
+    stride: Sizes | None = None,
+    padding: Padding = 0,
+    **options: Any,
+) -> Any:
+    """`max_pool`, `min_pool`, `avg_pool` or `sum_pool`, by name."""
+    if not isinstance(reduction, str) or reduction not in _BY_REDUCTION:
+        raise ValueError(f"reduction is {reduction!r}; choose from {', '.join(map(repr, _BY_REDUCTION))}")
+    return _BY_REDUCTION[reduction](x, kernel, stride, padding, **options)
+
+
+def max_unpool(
+    y: ArrayLike, indices: ArrayLike, output_shape: Sizes, *, axes: Sizes, out: Array | None = None
+) -> Array:
+    """Zeros of the whole `output_shape`, with `y` put back at `indices`. The last write wins; -1 is skipped."""
+    y = as_array(y, "y")
+    dtype, indices = supported(y.dtype, "y"), checked_indices(indices, y.shape)
+    shape = _arguments.shape(output_shape, "output_shape")
+    pooled = sorted(_arguments.resolve_axes(_arguments.axes(axes), y.ndim))
+    if len(shape) != y.ndim or any(n != y.shape[axis] for axis, n in enumerate(shape) if axis not in pooled):
+        raise ValueError(
+            f"output_shape is {shape}; give the whole shape, equal to y's {y.shape} on the axes that are not pooled"
+        )
+    x = (
+        empty(shape, dtype, memory_order(y.shape, y.strides))
+        if out is None
+        else checked_out(out, shape, dtype)
+    )
+    _gradients.scatter(y, indices, pooled, x, adds=False)
+    return x if out is None else out

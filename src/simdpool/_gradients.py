@@ -1,0 +1,148 @@
+"""Backward passes and unpooling: a scatter for max and min, and for sums a pooling the other way."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import _execute, _isa
+from ._arrays import Array, dense_copy, empty, memory_order
+from ._dtypes import DTYPES, DType
+from ._planner import plans
+from ._problem import Problem, Reduction, along_axis
+from ._windows import Sliding, transposed
+
+
+def backward(
+    problem: Problem, grad: Array, x: Array, indices: Array | None, relative: bool, out: Array | None
+) -> Array:
+    reduction = problem.reduction
+    if out is None:
+        out = empty(x.shape, reduction.dtype, memory_order(x.shape, x.strides))
+    if out.size == 0:
+        return out
+    unclamped = problem._replace(reduction=reduction._replace(clamp=None)) if reduction.clamp else problem
+    y, may_repeat = None, True
+    if reduction.selects and indices is None:
+        index_dtype = np.int32 if math.prod(problem.index_shape(relative=False)) <= 2**31 else np.int64
+        y, indices = _execute.with_indices(unclamped, x, index_dtype, False)
+        may_repeat = any(
+            not isinstance(w, Sliding) or (w.extent > w.stride and w.outputs > 1) for w in problem.windows
+        )
+    elif indices is not None and relative:
+        indices = _absolute(problem, indices)
+    if reduction.clamp:
+        y = _execute.forward(unclamped, x) if y is None else y
+        with np.errstate(invalid="ignore"):
+            grad = np.where((y < reduction.clamp[0]) | (y > reduction.clamp[1]), grad.dtype.type(0), grad)
+
+    if indices is None:
+        _spread(problem, grad, x, out)
+    else:
+        scatter(grad, indices, problem.axes, out, adds=may_repeat)
+    return out
+
+
+def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> None:
+    """Each cell's gradient is the sum over the windows that hold it."""
+    reduction = problem.reduction
+    dtype, order = reduction.dtype, memory_order(out.shape, out.strides)
+    wide = DTYPES["f64" if dtype.itemsize == 8 else "f32"]
+    with np.errstate(invalid="ignore"):
+        nans = np.isnan(x) if reduction.ignore_nan else None
+    divisors: int | Array = reduction.divisor or 1
+    if reduction.name == "mean" and not reduction.divisor:
+        divisors = reduction.divisors(problem.windows, reduction.count_include_pad)
+        if nans is not None:
+            divisors = divisors - _execute.forward(
+                problem._replace(reduction=Reduction("sum", nans.dtype)), nans
+            )
+
+    if isinstance(divisors, int):
+        backwards = Reduction("mean", dtype, divisor=max(divisors, 1))
+    else:
+        backwards = Reduction("sum", wide)
+        grad = np.divide(
+            grad, np.maximum(divisors, 1).astype(wide), out=empty(grad.shape, wide, order), dtype=wide
+        )
+    windows = tuple([transposed(along) if along.pools else along for along in problem.windows])
+    sums = out if backwards.dtype == dtype else empty(out.shape, wide, order)
+    _execute.pool(Problem(backwards, windows, problem.axes, grad.shape), grad, [sums], order)
+    if sums is not out:
+        with np.errstate(over="ignore"):
+            out[...] = sums
+    if nans is not None:
+        np.copyto(out, dtype.type(0), where=nans)
+
+
+def _absolute(problem: Problem, taps: Array) -> Array:
+    """Positions among the pooled axes, from positions in the windows."""
+    rest = _signed(taps).astype(np.int64)
+    is_none = rest == -1
+    is_valid = rest >= 0
+    positions = np.zeros_like(rest)
+    for axis, weight in reversed(list(enumerate(problem.index_weights(relative=False)))):
+        if axis in problem.axes:
+            along = problem.windows[axis]
+            starts, counts = (along_axis(values, axis, taps.ndim) for values in along.table())
+            rest, tap = np.divmod(rest, along.kernel if isinstance(along, Sliding) else counts)
+            if isinstance(along, Sliding) and along.is_padded:
+                tap -= along_axis(along.skipped(), axis, taps.ndim)
+                is_valid &= (tap >= 0) & (tap < counts)
+            positions += tap * (along.step * weight) + starts * weight
+    if not (is_valid & (rest == 0) | is_none).all():
+        raise IndexError(
+            "indices holds a tap outside its window or in the padding; only -1 may stand for none"
+        )
+    positions[is_none] = -1
+    return positions
+
+
+def _signed(indices: Array) -> Array:
+    """The largest uint64 must not pass for -1."""
+    return np.minimum(indices, np.uint64(2**63 - 1)) if indices.dtype.str[1:] == "u8" else indices
+
+
+def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds: bool) -> None:
+    """Zeroes `out`, then adds or puts each value at its index. `axes` ascend."""
+    if values.size == 0 or out.size == 0:
+        if (indices != -1).any():
+            raise IndexError("indices holds a position, but the pooled axes of the result are empty")
+        out[...] = 0
+        return
+    # The kernel needs the pooled axes side by side in memory, in their own order.
+    order = memory_order(out.shape, out.strides)
+    first = min(map(order.index, axes))
+    if order[first : first + len(axes)] != tuple(axes):
+        order = (*[axis for axis in order if axis not in axes], *axes)
+        first = len(order) - len(axes)
+    planes, pixels, cells, channels = (
+        math.prod([array.shape[axis] for axis in part])
+        for array, part in (
+            (out, order[:first]),
+            (values, axes),
+            (out, axes),
+            (out, order[first + len(axes) :]),
+        )
+    )
+
+    dtype = out.dtype if out.dtype.isnative else out.dtype.newbyteorder("=")
+    index_dtype = DTYPES["s32" if np.can_cast(indices.dtype, np.int32) else "s64"]
+    inputs = [_dense(values, dtype, order), _dense(_signed(indices), index_dtype, order)]
+    plan = plans.scattering(
+        _isa.current(), dtype, index_dtype.itemsize, adds, planes, pixels, cells, channels
+    )
+    if not (_is_dense(out, dtype, order) and _execute.run(plan, inputs, [out])):
+        result = empty(out.shape, dtype, order)
+        _execute.run(plan, inputs, [result])
+        out[...] = result
+
+
+def _is_dense(x: Array, dtype: DType, order: Sequence[int]) -> bool:
+    return x.dtype == dtype and x.flags.aligned and x.transpose(order).flags.c_contiguous
+
+
+def _dense(x: Array, dtype: DType, order: Sequence[int]) -> Array:
+    return x if _is_dense(x, dtype, order) else dense_copy(x, dtype, order)

@@ -1,0 +1,6 @@
+"""The cffi extension. csrc/bindings.py names the headers that declare what `lib` holds."""
+
+from typing import Any
+
+ffi: Any
+lib: Any

@@ -1,0 +1,164 @@
+"""Which reducer a pass uses, in which types, and with which parameters."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from .._dtypes import DTYPES, KINDS, DType, finite_range, is_float, whole_range
+from .._native import ffi
+from .._problem import Reduction
+from .._windows import Windows
+from .memory import SCRATCH, View
+
+UNLIMITED = 2**63
+# What a sum kernel makes of each kind of element.
+ACCUMULATORS = {
+    **dict.fromkeys(("u8", "s8"), "s16"),
+    **dict.fromkeys(("u16", "s16", "f16", "bf16", "f32", "f16nan", "bf16nan", "f32nan"), "f32"),
+    **dict.fromkeys(("f64", "f64nan", "f32wide"), "f64"),
+    **dict.fromkeys(("u32", "s32", "s64", "s64half"), "s64"),
+}
+_BYTES_IN_S16 = 128
+_EXACT_IN_F32 = 2**23  # a sum below this also rounds rightly when it is divided
+_CHAIN_IN_F32 = 64  # additions in a row whose rounding errors stay within a few units
+
+
+def bits(value: float, dtype: DType) -> int:
+    return int(np.array(value, dtype).view(f"u{dtype.itemsize}"))
+
+
+@functools.lru_cache(maxsize=512)
+def params(dtype: DType, bounds: tuple[float, float] | None = None, scale: float = 1, **fields: int) -> Any:
+    """A struct simdpool_params whose values have this dtype."""
+    low, high, factor = (
+        {f"u{8 * dtype.itemsize}": bits(v, dtype)} for v in (*(bounds or whole_range(dtype)), scale)
+    )
+    return ffi.new("struct simdpool_params*", {"min": low, "max": high, "scale": factor, **fields})
+
+
+def division(dtype: DType, bounds: tuple[float, float] | None, divisor: int) -> Any:
+    """Multiplies where that is exact."""
+    if divisor & (divisor - 1) or divisor == 0:
+        return params(dtype, bounds, divisor, divide=True)
+    return params(dtype, bounds, 1 / divisor)
+
+
+def ones(dtype: DType) -> int:
+    return (1 << 8 * dtype.itemsize) - 1
+
+
+def sign_bit(dtype: DType) -> int:
+    return 1 << 8 * dtype.itemsize - 1
+
+
+class Extremum:
+    """Max or min. Every pass has the same type, and may fold a cell more than once."""
+
+    idempotent = True
+
+    def __init__(self, reduction: Reduction) -> None:
+        dtype = DTYPES[KINDS[reduction.dtype]]
+        key = {}
+        if reduction.ignore_nan or (dtype.itemsize >= 4 and not is_float(dtype)):
+            self._reducer = f"k{8 * dtype.itemsize}_max"
+            key["flip"] = sign_bit(dtype) * (dtype.kind == "u") ^ ones(dtype) * (reduction.name == "min")
+            if is_float(dtype):
+                key |= {"mask": sign_bit(dtype) - 1, "bias": (1 << ml_dtypes.finfo(dtype).nmant) - 1}
+        else:
+            self._reducer = f"{KINDS[dtype]}_{reduction.name}"
+        self._partial = params(dtype, None, **key)
+        self._final = params(dtype, reduction.clamp, **key)
+
+    def reducer(self, source: View) -> str:
+        return self._reducer
+
+    def capacity(self, source: View, lanes: int = 1) -> int:
+        return UNLIMITED
+
+    def result(self, source: View) -> str:
+        return source.kind
+
+    def is_closed(self, source: View, taps: int) -> bool:
+        return True
+
+    def can_finish(self, source: View) -> bool:
+        return True
+
+    def params(self, source: View, target: View) -> Any:
+        return self._partial if target.buffer == SCRATCH else self._final
+
+
+extremum = functools.lru_cache(maxsize=128)(Extremum)
+
+
+class Sum:
+    """Sums and means of one tile. The accumulators widen from pass to pass, as far as they must."""
+
+    idempotent = False
+
+    def __init__(self, reduction: Reduction, windows: Sequence[Windows]) -> None:
+        self.reduction = reduction
+        self.decoding: dict[str, int] = {}  # the params of a kind that takes some
+        dtype = reduction.dtype
+        self._floating = is_float(dtype)
+        self._cells = math.prod([along.taps for along in windows])
+        self.divisors = (
+            1
+            if reduction.name == "sum"
+            else reduction.divisor or reduction.divisors(windows, reduction.count_include_pad)
+        )
+        # An integer sum is clamped afterwards, as its bounds may be too large for any accumulator.
+        self.bounds = reduction.clamp if self._floating or reduction.name == "mean" else None
+        if reduction.divisor and not self._floating:
+            self.bounds = self.bounds or finite_range(dtype)
+
+    def reducer(self, source: View) -> str:
+        return f"{source.kind}_sum"
+
+    def capacity(self, source: View, lanes: int = 1) -> int:
+        """The most taps that one pass may add, if it deals them out to so many lanes."""
+        accumulator = ACCUMULATORS[source.kind]
+        if accumulator == "s16":
+            return _BYTES_IN_S16
+        if accumulator != "f32":
+            return UNLIMITED
+        if self._floating:
+            return _CHAIN_IN_F32 * lanes
+        return (_EXACT_IN_F32 >> 8 * self.reduction.dtype.itemsize) // source.cells
+
+    def result(self, source: View) -> str:
+        return ACCUMULATORS[source.kind]
+
+    def is_closed(self, source: View, taps: int) -> bool:
+        """Whether short passes can add so many taps in all without a change of type."""
+        return self.result(source) == source.kind and (self._floating or taps <= self.capacity(source))
+
+    def can_finish(self, source: View) -> bool:
+        """Whether a pass over `source` can write the result, with no finish kernel after it."""
+        accumulator, divisor = ACCUMULATORS[source.kind], self.divisors
+        if self.reduction.name == "sum" and not self._floating:
+            return accumulator == "s64"
+        if source.kind != KINDS[self.reduction.dtype] or accumulator == "s64" or not isinstance(divisor, int):
+            return False
+        return accumulator != "s16" or max(self._cells, 2) <= divisor <= _BYTES_IN_S16
+
+    def params(self, source: View, target: View) -> Any:
+        accumulator = ACCUMULATORS[source.kind]
+        if target.buffer == SCRATCH or accumulator == "s64":
+            return params(DTYPES[accumulator], keep=True, **self.decoding)
+        divisor = max(int(self.divisors), 1)
+        if accumulator != "s16":
+            return division(DTYPES[accumulator], self.bounds, divisor)
+        shift = (divisor - 1).bit_length() - 1
+        return params(
+            DTYPES["s16"], self.bounds, divisor, reciprocal=-(-(1 << 16 + shift) // divisor), shift=shift
+        )
+
+
+Arithmetic = Extremum | Sum

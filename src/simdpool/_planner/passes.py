@@ -1,0 +1,174 @@
+"""One pass over a tile: its geometry, and a method that adds the call of each kernel family."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._dtypes import DTYPES
+from .._isa import Kernel, best_for, kernels
+from .._windows import Table, Windows
+from .arithmetic import Arithmetic
+from .memory import Axis, Loop, View, merged, with_run
+from .program import Program, own
+
+
+class Cross(NamedTuple):
+    """One segment of each of some axes: windows that all have the same taps."""
+
+    source: int
+    target: int
+    loops: list[Loop]
+    offsets: list[int]  # of the taps, in row-major order
+
+    def along(self, axis: Axis, repeats: bool) -> list[Cross]:
+        """This with each segment of one more axis. If taps may repeat, an empty window takes any."""
+        windows, source_stride, target_stride, _ = axis
+        step = windows.step * source_stride
+        return [
+            Cross(
+                self.source + part.input * source_stride,
+                self.target + part.output * target_stride,
+                [
+                    *self.loops,
+                    (part.length, part.input_step * source_stride, part.output_step * target_stride, 0),
+                ],
+                [offset + tap * step for offset in self.offsets for tap in range(part.taps or repeats)],
+            )
+            for part in windows.segments()
+        ]
+
+
+def segment_count(axes: Sequence[Axis]) -> int:
+    return math.prod([axis.windows.segment_count() for axis in axes])
+
+
+def tap_count(axes: Sequence[Axis]) -> int:
+    return math.prod([axis.windows.taps for axis in axes])
+
+
+def window_table(starts: Table, counts: Table, indices: Table | int = 0) -> Table:
+    """An array of struct simdpool_window."""
+    table = np.empty((len(starts), 3), np.intp)
+    table[:, 0], table[:, 1], table[:, 2] = starts, counts, indices
+    return table
+
+
+class Pass:
+    """Pools `source` into `target`: along `axes`, in runs of `channels`, over and over by `loops`."""
+
+    def __init__(
+        self, program: Program, arithmetic: Arithmetic, source: View, windows: Sequence[Windows], target: View
+    ) -> None:
+        self.program, self.arithmetic = program, arithmetic
+        self.source, self.windows, self.target = source, windows, target
+        self.axes: list[Axis] = []
+        self.positions: list[int] = []  # of those axes among all
+        loops: list[Loop] = []
+        for position, along in enumerate(windows):
+            if along.pools:
+                self.axes.append(Axis(along, source.strides[position], target.strides[position]))
+                self.positions.append(position)
+            else:
+                loops.append((along.outputs, source.strides[position], target.strides[position], 0))
+        self.loops, self.channels = with_run(loops)
+        self.taps = tap_count(self.axes)
+        self.reducer = arithmetic.reducer(source)
+        self.lanes = self.kernels("taps", "9p")[-1].lanes
+        self.fits = self.taps <= arithmetic.capacity(source)
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether a vector has room for two pixels."""
+        return 2 * self.channels <= self.lanes
+
+    @property
+    def has_dense_rows(self) -> bool:
+        """Whether the pixels along the last pooled axis follow each other without gaps."""
+        return self.axes[-1].input_stride == self.axes[-1].output_stride == self.channels
+
+    def kernels(self, family: str, variant: str = "any") -> tuple[Kernel, ...]:
+        return kernels(self.program.settings.isa, self.reducer, family, variant)
+
+    def crosses(self, axes: Sequence[Axis]) -> list[Cross]:
+        crosses = [Cross(0, 0, self.loops, [0])]
+        for axis in axes:
+            crosses = [
+                longer for cross in crosses for longer in cross.along(axis, self.arithmetic.idempotent)
+            ]
+        return crosses
+
+    def commit(self, strategy: str, kind: str = "") -> View:
+        """Settles on a strategy, which then adds its calls."""
+        self.program.strategies[strategy] = None
+        kind = kind or self.arithmetic.result(self.source)
+        self.params = self.arithmetic.params(self.source, self.target)
+        self.target = self.program.place(
+            self.target, kind, DTYPES[kind].itemsize, self.source.cells * self.taps
+        )
+        return self.target
+
+    def add(
+        self,
+        kernel: Kernel,
+        member: str,
+        arguments: Any,
+        cross: Cross,
+        loops: Sequence[Loop],
+        own_loops: int,
+        read: int,
+        written: int,
+        workspace: View | None = None,
+    ) -> None:
+        """Each call reads up to `read` from each of the cross's taps, and writes up to `written`."""
+        offsets = cross.offsets or [0]
+        reads = (self.source, cross.source, min(offsets), max(offsets) + read * bool(cross.offsets))
+        writes = (self.target, cross.target, written)
+        self.program.add(
+            kernel, self.params, member, arguments, loops, own_loops, reads, writes, workspace=workspace
+        )
+
+    def add_taps(self, cross: Cross) -> None:
+        loops, channels = with_run(cross.loops, self.channels)
+        loops, count = own(loops, 1), len(cross.offsets)
+        variant = max(count, 2) if self.arithmetic.idempotent else count
+        kernel = best_for(self.kernels("taps", f"{variant}p") or self.kernels("taps", "9p"), channels)
+        pixels, source_step, target_step, _ = loops[-1]
+        itemsize = self.source.itemsize
+        table = self.program.offsets("size_t", [offset * itemsize for offset in cross.offsets])
+        arguments = (
+            pixels,
+            count,
+            channels,
+            table,
+            source_step * itemsize,
+            target_step * self.target.itemsize,
+        )
+        self.add(kernel, "taps", arguments, cross, loops, 1, channels, channels)
+
+    def add_spans(self, kernel: Kernel) -> None:
+        """For the spans and collapse families, which take one axis."""
+        [(windows, source_stride, target_stride, _)] = self.axes
+        starts, counts = windows.table()
+        table = self.program.table("struct simdpool_window", window_table(starts * source_stride, counts))
+        loops = own(self.loops, 1)
+        arguments = (
+            loops[-1],
+            windows.outputs,
+            table,
+            self.channels,
+            windows.step * source_stride,
+            target_stride,
+        )
+        read = int((starts + (counts - 1) * windows.step).max(initial=0)) * source_stride + self.channels
+        written = (windows.outputs - 1) * target_stride + self.channels
+        self.add(kernel, "spans", arguments, Cross(0, 0, loops, [0]), loops, 1, read, written)
+
+    def add_rows(self, kernel: Kernel, member: str, rest: Any, cross: Cross, read: int, written: int) -> None:
+        """For the families whose arguments start with planes, rows and a cross."""
+        loops = own(merged(cross.loops), 2)
+        runs = (len(cross.offsets), self.program.offsets("ptrdiff_t", cross.offsets))
+        self.add(kernel, member, (*loops[-2:], runs, *rest), cross, loops, 2, read, written)

@@ -1,0 +1,114 @@
+"""Whole plans, cached. Strides count elements, and `order` lists the axes from the slowest in memory."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+
+from .._dtypes import DTYPES, KINDS, DType
+from .._isa import Settings, kernels
+from .._problem import Problem, Reduction
+from .._windows import unpooled
+from .arithmetic import Sum, params
+from .finish import finish
+from .indices import Numbering, add_indices
+from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch
+from .program import Plan, Program
+from .strategies import reduce
+from .tiles import TILE_BYTES, regions, simplified, tile_shape
+from .values import add_values
+
+_cached = functools.lru_cache(maxsize=256)
+
+
+def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
+    return sum([(n - 1) * stride for n, stride in zip(shape, strides)]) + 1
+
+
+@_cached
+def pooling(
+    settings: Settings,
+    problem: Problem,
+    order: tuple[int, ...],
+    input_strides: tuple[int, ...],
+    output_strides: tuple[int, ...],
+    index_bytes: int = 0,
+    relative: bool = False,
+) -> Plan:
+    """With `index_bytes` the plan also writes indices, which have the output's strides."""
+    reduction, dtype, output_dtype = problem.reduction, problem.reduction.dtype, problem.output_dtype
+    weights = problem.index_weights(relative) if index_bytes else [0] * len(order)
+    axes = simplified(
+        [Axis(problem.windows[a], input_strides[a], output_strides[a], weights[a]) for a in order]
+    )
+    inputs, outputs = _span(problem.shape, input_strides), _span(problem.output_shape, output_strides)
+    itemsizes = (dtype.itemsize, 1, output_dtype.itemsize, index_bytes or 1)
+    program = Program(settings, (inputs, 0, outputs, outputs if index_bytes else 0), itemsizes)
+
+    source = View(INPUT, [axis.input_stride for axis in axes], KINDS[dtype], dtype.itemsize)
+    target = View(OUTPUT, [axis.output_stride for axis in axes], KINDS[output_dtype], output_dtype.itemsize)
+    if index_bytes:
+        numbering = Numbering(
+            [axis.weight for axis in axes], relative, math.prod(problem.index_shape(relative)) > 2**31
+        )
+        indices = View(EXTRA_OUTPUT, target.strides, "", index_bytes)
+        axes = [axis._replace(weight=0) for axis in axes] if relative else axes
+    scratch_itemsize = dtype.itemsize if reduction.selects else max(dtype.itemsize, 4)
+    shape = tile_shape([axis.windows for axis in axes], scratch_itemsize, settings.tile_bytes)
+    for region in regions(axes, shape):
+        if index_bytes:
+            add_indices(program, reduction, numbering, source, region.windows, target, indices)
+        else:
+            add_values(program, reduction, source, region.windows, target)
+        first_index = 0 if relative or not index_bytes else problem.first_index + region.index
+        program.close_region(region.source, region.target, first_index, region.loops)
+    return program.finish()
+
+
+@_cached
+def scattering(
+    settings: Settings,
+    dtype: DType,
+    index_bytes: int,
+    adds: bool,
+    planes: int,
+    pixels: int,
+    cells: int,
+    channels: int,
+) -> Plan:
+    """From dense planes x pixels x channels values and indices to dense planes x cells x channels."""
+    inputs, outputs, kind = pixels * channels, cells * channels, KINDS[dtype]
+    itemsizes = (dtype.itemsize, index_bytes, dtype.itemsize, 1)
+    program = Program(settings, (planes * inputs, planes * inputs, planes * outputs, 0), itemsizes)
+    widens = adds and dtype.itemsize == 2
+    reducer = f"{'f32' if widens else kind}_add" if adds else f"u{8 * dtype.itemsize}_put"
+    [kernel] = kernels(settings.isa, reducer, "scatter", f"s{8 * index_bytes}")
+
+    axis = Axis(unpooled(planes), inputs, outputs)
+    count = min(max((settings.tile_bytes or TILE_BYTES) // (4 * max(inputs, outputs)), 1), planes)
+    for region in regions([axis], [count]):
+        loop = (region.windows[0].outputs, inputs, outputs, 0)
+        source, target = View(INPUT, [1], kind, dtype.itemsize), View(OUTPUT, [1], kind, dtype.itemsize)
+        sums = target
+        if widens:
+            arithmetic, run = Sum(Reduction("sum", dtype), ()), loop[0] * inputs
+            source = reduce(program, arithmetic, source, [unpooled(run)], scratch([run]))
+            sums = program.place(scratch([loop[0] * outputs]), "f32", 4)
+        indices = View(EXTRA_INPUT, [1], "", index_bytes)
+        arguments, unused = (loop, pixels, cells, channels), params(DTYPES["u8"])
+        program.add(
+            kernel,
+            unused,
+            "scatter",
+            arguments,
+            [loop],
+            1,
+            (source, 0, 0, inputs),
+            (sums, 0, outputs),
+            indices,
+        )
+        if widens:
+            finish(program, arithmetic, sums, [unpooled(sums.size)], target)
+        program.close_region(region.source, region.target, 0, region.loops)
+    return program.finish()

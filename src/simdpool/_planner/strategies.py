@@ -1,0 +1,147 @@
+"""Chooses how to pool one tile: in one pass if a kernel suits it, else by passes through scratch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Sequence
+
+from .._windows import Sliding, Windows, unpooled
+from . import single_pass
+from .arithmetic import Arithmetic, Sum
+from .doubling import double, fill_margins
+from .finish import finish
+from .memory import SCRATCH, View, scratch, scratch_for
+from .passes import Cross, Pass
+from .program import Program
+
+
+def reduce(
+    program: Program, arithmetic: Arithmetic, source: View, windows: Sequence[Windows], target: View
+) -> View:
+    """Adds the steps that pool `source` into `target`, and returns that with its type and place."""
+    if target.buffer == SCRATCH or arithmetic.can_finish(source):
+        job = Pass(program, arithmetic, source, windows, target)
+        if not job.axes:
+            job.commit("taps")
+            job.add_taps(Cross(0, 0, job.loops, [0]))
+            return job.target
+        if forced := program.settings.strategy:
+            result = STRATEGIES[forced](job, True) or (forced in _FOR_ONE_AXIS and separable(job, True))
+            if result:
+                return result
+        for strategy in STRATEGIES.values():
+            if result := strategy(job, False):
+                return result
+    assert isinstance(arithmetic, Sum)
+    if source.buffer != SCRATCH or any(along.pools for along in windows):
+        source = reduce(program, arithmetic, source, windows, scratch_for(windows))
+    finish(program, arithmetic, source, windows, target)
+    return target
+
+
+def _in_two(job: Pass, first: Container[int]) -> tuple[list[Windows], list[Windows]]:
+    """The windows of a pass along the axes at the positions `first`, and those of a pass along the rest."""
+    return (
+        [w if position in first else unpooled(w.inputs) for position, w in enumerate(job.windows)],
+        [unpooled(w.outputs) if position in first else w for position, w in enumerate(job.windows)],
+    )
+
+
+def _chain(job: Pass, first: Sequence[Windows], second: Sequence[Windows]) -> View:
+    partial = reduce(job.program, job.arithmetic, job.source, first, scratch_for(first))
+    return reduce(job.program, job.arithmetic, partial, second, job.target)
+
+
+def separable(job: Pass, forced: bool) -> View | None:
+    """The outermost axis goes first, as it has the longest runs; but last if it makes the tile grow."""
+    if len(job.axes) < 2:
+        return None
+    job.program.strategies["separable"] = None
+    outermost = job.axes[0].windows
+    return _chain(
+        job,
+        *_in_two(job, job.positions[1:] if outermost.outputs > 1.5 * outermost.inputs else job.positions[:1]),
+    )
+
+
+def _widened(job: Pass, source: View, windows: Sequence[Windows], target: View) -> View:
+    """A copy in the next wider accumulator."""
+    if source.kind == "f32":
+        source = source._replace(kind="f32wide")
+    return reduce(job.program, job.arithmetic, source, windows, target)
+
+
+def widening(job: Pass, forced: bool) -> View | None:
+    """Copies first, if the accumulators are full or only the wider type has the kernels for short runs."""
+    if job.arithmetic.idempotent or job.arithmetic.is_closed(job.source, job.taps):
+        return None
+    is_full = not job.fits and job.source.buffer == SCRATCH
+    lacks_kernels = job.is_narrow and job.taps < job.lanes and not job.kernels("scan")
+    if not (forced or is_full or lacks_kernels) or math.prod([w.inputs for w in job.windows]) > 2**20:
+        return None
+    job.program.strategies["widening"] = None
+    same = [unpooled(along.inputs) for along in job.windows]
+    wider = _widened(job, job.source, same, scratch_for(same))
+    return reduce(job.program, job.arithmetic, wider, job.windows, job.target)
+
+
+def doubling(job: Pass, forced: bool) -> View | None:
+    """Pools the other axes into rows with room for their padding, and those by `doubling.py`."""
+    along, position = job.axes[-1].windows, job.positions[-1]
+    if not isinstance(along, Sliding) or along.taps < 2:
+        return None
+    if not forced:
+        overlap = along.taps / along.stride
+        if job.is_narrow:
+            if overlap < 4 and along.stride > 1:
+                return None
+        elif overlap < 8 or (
+            along.stride == along.dilation == 1 and along.taps <= job.arithmetic.capacity(job.source)
+        ):
+            return None  # few taps, or scan
+    w = along.trimmed()
+    length = max((w.outputs - 1) * w.stride + w.extent, w.before + w.inputs)
+    if length > 4 * (w.inputs + w.outputs) or w.kernel < 2:
+        return None
+    program, arithmetic = job.program, job.arithmetic
+    program.strategies["doubling"] = None
+
+    others, rest = _in_two(job, job.positions[:-1])
+    shape = [along.outputs for along in others]
+    shape[position] = length
+    rows = scratch(shape)
+    is_ready = all(n == 1 or a == b for n, a, b in zip(shape, rows.strides, job.source.strides))
+    if arithmetic.idempotent and is_ready and len(job.axes) == 1 and length == w.inputs:
+        rows = job.source._replace(strides=rows.strides, size=rows.size)
+    else:
+        inside = rows._replace(offset=w.before * rows.strides[position])
+        rows = reduce(program, arithmetic, job.source, others, inside)._replace(offset=0)
+        while not arithmetic.is_closed(rows, w.kernel):
+            wider = _widened(job, rows._replace(strides=[1]), [unpooled(rows.size)], scratch([rows.size]))
+            rows = wider._replace(strides=rows.strides)
+        fill_margins(program, arithmetic, rows, rows.strides[position], w, length)
+
+    is_last = w.stride == 1 and (job.target.buffer == SCRATCH or arithmetic.can_finish(rows))
+    rest[position] = unpooled(w.outputs)
+    step = w.dilation * rows.strides[position]
+    result = double(program, arithmetic, rows, w.kernel, step, (rest, job.target) if is_last else None)
+    if is_last:
+        return result
+    rest[position] = Sliding((w.outputs - 1) * w.stride + 1, w.outputs, 1, w.stride)
+    return reduce(program, arithmetic, result, rest, job.target)
+
+
+# By preference.
+STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
+    "unzip": single_pass.unzip,
+    "slide": single_pass.slide,
+    "scan": single_pass.scan,
+    "taps": single_pass.taps,
+    "gather": single_pass.gather,
+    "doubling": doubling,
+    "separable": separable,
+    "widening": widening,
+    "collapse": single_pass.collapse,
+    "spans": single_pass.spans,
+}
+_FOR_ONE_AXIS = ("scan", "collapse", "spans")

@@ -1,0 +1,131 @@
+"""Cuts a problem into tiles that fit a cache, and groups the tiles that differ only in where they lie."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from .._windows import Sliding, Windows, adaptive, unpooled
+from .memory import Axis, Loop
+
+TILE_BYTES = 32 * 1024  # of a tile after its first pass: scratch that stays in the first-level cache
+_SHORTEST_RUN_BYTES = 256
+_MOST_IRREGULAR_TILES = 16  # along an axis whose tiles each need planning
+
+
+def simplified(axes: Sequence[Axis]) -> list[Axis]:
+    """Joins neighbours in memory that are both left alone, or both pooled whole."""
+    result: list[Axis] = []
+    for position, axis in enumerate(axes):
+        inner = axis.windows
+        if inner.inputs == inner.outputs == 1 and not inner.pools:
+            continue
+        if result and _continues(result[-1], axis):
+            outer = result[-1].windows
+            if not outer.pools and not inner.pools:
+                result[-1] = axis._replace(windows=unpooled(outer.inputs * inner.inputs))
+                continue
+            # Few channels are better pooled along the outer axis first, whose runs fill vectors.
+            channels = math.prod([later.windows.inputs for later in axes[position + 1 :]])
+            if outer.is_whole and inner.is_whole and outer.pools and inner.pools and not 1 < channels < 16:
+                if 1 in (outer.inputs * inner.inputs, outer.outputs * inner.outputs):
+                    result[-1] = axis._replace(
+                        windows=adaptive(outer.inputs * inner.inputs, outer.outputs * inner.outputs)
+                    )
+                    continue
+        result.append(axis)
+    return result
+
+
+def _continues(outer: Axis, inner: Axis) -> bool:
+    w = inner.windows
+    return outer[1:] == (
+        inner.input_stride * w.inputs,
+        inner.output_stride * w.outputs,
+        inner.weight * w.inputs,
+    )
+
+
+def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None) -> list[int]:
+    """The outputs of a tile along each axis. Outer axes are cut first, which keeps the runs long."""
+    budget = max((tile_bytes or TILE_BYTES) // itemsize, 1)
+    shape = [along.outputs for along in windows]
+    pooled = [position for position, along in enumerate(windows) if along.pools]
+    # What each axis multiplies the scratch by.
+    spans = [float(max(along.inputs, along.outputs)) for along in windows]
+    for position in pooled[:1]:
+        if len(pooled) > 1 or not _overlap(windows[position]):
+            spans[position] = max(windows[position].outputs, windows[position].inputs / 4)
+
+    for position, along in enumerate(windows):
+        size = math.prod(spans)
+        if size <= 1.25 * budget:
+            break
+        least = 1
+        if not tile_bytes:
+            # The cells that two tiles share are read twice, and but for the first pass pooled twice.
+            least = max(
+                math.ceil(_overlap(along) * (2 if pooled[:1] == [position] and len(pooled) > 1 else 4)), 1
+            )
+            run = _SHORTEST_RUN_BYTES // (itemsize * math.prod(shape[position + 1 :]))
+            least = max(least, run)
+        count = max(int(along.outputs * budget / size), least)
+        first, stop, period, _ = along.pattern()
+        if not along.pools and position == len(windows) - 1 and not tile_bytes:
+            period = max(least, 1)
+        if period <= max(4 * count, along.outputs // _MOST_IRREGULAR_TILES):
+            irregular = along.outputs - (stop - first)
+            count = max(count, irregular // _MOST_IRREGULAR_TILES)
+            tiles = -(-along.outputs // count)
+            count = -(-along.outputs // (tiles * period)) * period
+        else:
+            count = max(count, along.outputs // _MOST_IRREGULAR_TILES)
+        shape[position] = min(count, along.outputs)
+        spans[position] *= shape[position] / along.outputs
+        if shape[position] > 1 or along.pools:
+            budget = max(
+                (tile_bytes or 8 * TILE_BYTES) // itemsize, 1
+            )  # short runs cost more than a cache further out
+    return shape
+
+
+def _overlap(windows: Windows) -> float:
+    """How many of a window's neighbours on one side share cells with it."""
+    if isinstance(windows, Sliding) and windows.outputs > 1:
+        return max(windows.reach(1) / windows.stride - 1, 0)
+    return 0
+
+
+class Region(NamedTuple):
+    windows: tuple[Windows, ...]  # of its first tile
+    source: int
+    target: int
+    index: int
+    loops: list[Loop]
+
+
+def regions(axes: Sequence[Axis], shape: Sequence[int]) -> Iterator[Region]:
+    for parts in itertools.product(*map(_alike_tiles, axes, shape)):
+        windows, sources, targets, indices, loops = zip(*parts) if parts else ((),) * 5
+        yield Region(
+            windows, sum(sources), sum(targets), sum(indices), [loop for loop in loops if loop[0] > 1]
+        )
+
+
+def _alike_tiles(axis: Axis, count: int) -> list[tuple[Windows, int, int, int, Loop]]:
+    windows, source_stride, target_stride, weight = axis
+    if count == windows.outputs:
+        start, whole = windows.cut(0, count) if windows.pools else (0, windows)
+        return [(whole, start * source_stride, 0, start * weight, (1, 0, 0, 0))]
+    first, stop, period, advance = windows.pattern()
+    advance = advance * count // period
+    parts, output = [], 0
+    while output < windows.outputs:
+        repeats = max((stop - output) // count, 1) if output >= first and count % period == 0 else 1
+        start, part = windows.cut(output, min(output + count, windows.outputs))
+        loop = (repeats, advance * source_stride, count * target_stride, advance * weight)
+        parts.append((part, start * source_stride, output * target_stride, start * weight, loop))
+        output += repeats * count
+    return parts
