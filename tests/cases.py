@@ -137,7 +137,7 @@ class Case:
         if "clamp" in self.arguments and not self.right.selects:
             # Whether the clamp moved a sum that is within rounding of a bound is open.
             slack = self.slack + float(ml_dtypes.finfo(self.dtype).eps)
-            grad[self.right.changed_by_clamp(-slack) != self.right.changed_by_clamp(slack)] = 0
+            grad[self.right.within_rounding_of_a_bound(slack)] = 0
         return self.lay_out(grad.astype(self.dtype))
 
     @cached_property

@@ -154,10 +154,17 @@ class Pooling:
         found = np.where(taps == OUTSIDE, -1, table[np.arange(len(table)), taps])
         return from_planes(found, self.axes, self.shape)
 
-    def changed_by_clamp(self, slack=0):
+    def within_rounding_of_a_bound(self, slack):
+        tiny = float(ml_dtypes.finfo(self.dtype).smallest_subnormal)
+        with np.errstate(all="ignore"):
+            least, greatest = self._unclamped(-slack) - tiny, self._unclamped(slack) + tiny
+            low, high = ((least <= bound) & (bound <= greatest) for bound in self._bounds())
+            return from_planes(low | high, self.axes, self.shape)
+
+    def changed_by_clamp(self):
         with np.errstate(all="ignore"):
             low, high = self._bounds()
-            value = self._unclamped(slack)
+            value = self._unclamped(0)
             return from_planes((value < low) | (value > high), self.axes, self.shape)
 
     def backward(self, grad):

@@ -51,6 +51,10 @@ def sliding_windows(draw, lengths, taps_per_cell):
         stride = draw(st.sampled_from([stride, stride, max(stride, kernel)]))
         taps_per_cell /= kernel * math.ceil(padded / stride) / n
         per_axis.append((kernel, stride, same or (before, after), dilation))
+    if len(lengths) == 2 and min(lengths) >= 5 and draw(st.booleans()):  # the square windows of networks
+        kernel, stride = draw(st.sampled_from([(3, 1), (3, 2), (2, 2), (5, 1), (4, 4)]))
+        pairs = st.tuples(*[st.integers(0, kernel - 1)] * 2)
+        per_axis = [(kernel, stride, same or draw(pairs), 1) for _ in lengths]
     arguments = dict(
         zip(["kernel", "stride", "padding", "dilation"], zip(*per_axis, strict=True), strict=True)
     )

@@ -226,7 +226,8 @@ def spans(job: Pass, forced: bool) -> View | None:
 
 def _long(job: Pass, family: str, run: int) -> View | None:
     """Sums too long for their accumulators come out as float64, so only into scratch."""
-    if job.target.buffer != SCRATCH:
+    holds_integer_sums = job.source.kind == "f32" and not job.arithmetic.is_closed(job.source, job.taps)
+    if job.target.buffer != SCRATCH or holds_integer_sums:  # even a few of those would be rounded
         return None
     target = job.commit(family, "f64")
     job.add_spans(best_for(job.kernels(family, "long"), run))

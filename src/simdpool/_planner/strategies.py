@@ -77,7 +77,8 @@ def widening(job: Pass, forced: bool) -> View | None:
         return None
     is_full = not job.fits and job.source.buffer == SCRATCH
     lacks_kernels = job.is_narrow and job.taps < job.lanes and not job.kernels("scan")
-    if not (forced or is_full or lacks_kernels) or math.prod([w.inputs for w in job.windows]) > 2**20:
+    is_small = math.prod([along.inputs for along in job.windows]) <= 2**20
+    if not is_full and not (is_small and (forced or lacks_kernels)):
         return None
     job.program.strategies["widening"] = None
     same = [unpooled(along.inputs) for along in job.windows]
