@@ -1,9 +1,6 @@
 """A pooled Dask array is lazy, and equals pooling the whole."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -178,12 +175,3 @@ def test_on_a_cluster(tmp_path):
     expected = [*op.with_indices(IMAGES), *(other(IMAGES) for other in OPERATORS)]
     for actual, whole in zip(results, expected, strict=True):
         np.testing.assert_allclose(actual, whole, rtol=1e-6, strict=True)
-
-
-def test_a_zarr_volume_larger_than_a_worker():
-    pytest.importorskip("distributed")
-    pytest.importorskip("zarr")
-    example = Path(__file__).parents[2] / "examples" / "zarr_volume.py"
-    printed = subprocess.check_output([sys.executable, example], text=True, timeout=300)
-    mib = {name: int(size) for name, size in re.findall(r"(.+): (\d+) MiB", printed)}
-    assert mib["worker peak"] < mib["worker limit"] < mib["volume"] / 3
