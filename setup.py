@@ -2,7 +2,9 @@
 
 import json
 import os
-import sysconfig
+import platform
+import shlex
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,21 +14,35 @@ from setuptools.command.build_ext import build_ext
 GENERATED = Path("csrc/generated")
 # No -march=native and no -ffast-math: one would not run elsewhere, the other breaks the NaN rules.
 FLAGS = ["-std=gnu11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fno-strict-aliasing"]
+# These follow Python's own flags on the command line. The user's follow these, and so have the last word.
+FLAGS += shlex.split(os.environ.get("CFLAGS", ""))
+
+# Read on macOS only, where Python may ask for both CPUs at once. An ISA's flags suit only one.
+os.environ.setdefault("ARCHFLAGS", f"-arch {platform.machine()}")
 
 
 class BuildKernels(build_ext):
     def build_extension(self, extension):
-        machine = os.environ.get("ARCHFLAGS") or sysconfig.get_platform()
-        machine = machine.replace("arm64", "aarch64")
         jobs = [(source, []) for source in [*Path("csrc").glob("*.c"), GENERATED / "table.c"]]
-        for name, isa in json.loads((GENERATED / "build.json").read_text())["isas"].items():
-            if isa["architecture"] in machine:
-                jobs += [(source, isa["flags"]) for source in (GENERATED / name).glob("*.c")]
+        for name, isa in self.isas_of_target().items():
+            jobs += [(source, isa["flags"]) for source in (GENERATED / name).glob("*.c")]
         jobs.sort(key=lambda job: (-job[0].stat().st_size, job[0]))  # long ones first, to finish together
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             extension.extra_objects = list(pool.map(lambda job: self.compile_if_stale(*job), jobs))
         extension.depends = extension.extra_objects
         super().build_extension(extension)
+
+    def isas_of_target(self):
+        """Asks the compiler, as table.c does: the machine's name is wrong for a cross or 32-bit build."""
+        macros = subprocess.check_output(
+            [*self.compiler.compiler_so, "-dM", "-E", "-xc", os.devnull], text=True
+        )
+        isas = json.loads((GENERATED / "build.json").read_text())["isas"]
+        return {
+            name: isa
+            for name, isa in isas.items()
+            if not isa["architecture"] or f"#define __{isa['architecture']}__ " in macros
+        }
 
     def compile_if_stale(self, source, flags):
         [target] = self.compiler.object_filenames([str(source)], output_dir=self.build_temp)
