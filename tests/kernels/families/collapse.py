@@ -1,0 +1,27 @@
+"""Windows of contiguous elements, one output each."""
+
+from ..folds import Fold
+from .spans import draw_spans, locate
+
+
+def shapes(kernel, dice):
+    lanes = kernel.width
+    runs = dice.runs(lanes)
+    # Outputs are packed a vector at a time, so their number has edges too.
+    for outputs in (1, 2, 3, lanes - 1, lanes, lanes + 1, 2 * lanes + 1):
+        yield {"rows": dice.between(1, 4), "counts": [dice.pick(0, *runs) for _ in range(outputs)]}
+        yield {"rows": dice.between(lanes, 2 * lanes + 1), "counts": [dice.between(1, 30)] * min(outputs, 3)}
+    for run in runs:
+        yield {"rows": dice.between(2, lanes + 2), "counts": [run] * dice.pick(1, 1, 3)}
+    yield {"rows": 3, "counts": range(31)}
+    if kernel.variant == "long":
+        yield from [{"rows": 2, "counts": [128 * lanes + dice.between(-1, 1), 600 * lanes + 1]}] * 6
+
+
+def regular(kernel, rows, count, run):
+    return {"rows": rows, "counts": [run] * count}
+
+
+def build(kernel, dice, rows, counts):
+    spans = draw_spans(dice, rows, counts, channels=1, tap_stride=1, output_stride=1)
+    return Fold(kernel, dice, {"spans": spans}, *locate(spans))

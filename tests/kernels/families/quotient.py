@@ -1,0 +1,54 @@
+"""finish for sums that a double cannot hold. The reference is Python's exact arithmetic."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from .. import values
+from ..calls import Call, Output, params
+from ..values import limits
+from . import finish
+
+regular = finish.regular
+
+
+def shapes(kernel, dice):
+    return [{"rows": dice.between(1, 6), "channels": channels} for channels in range(1, 50)]
+
+
+def build(kernel, dice, rows, channels):
+    _, target = finish.dtypes(kernel)
+    at = finish.Rows(dice, rows, channels, lambda count: np.array([_divisor(dice) for _ in range(count)]))
+    divisors, has_highs = at.divisors.tolist(), dice.one_in(2)
+    most = 2**93 if has_highs else 2**63
+    sums = [min(max(_sum(divisor, dice), -most), most - 1) for divisor in divisors]
+    # Adding up low halves carries past 32 bits, so the split is not always at bit 32.
+    highs = [(total >> 32) - dice.between(0, 999) if has_highs else 0 for total in sums]
+    lows = [total - (high << 32) for total, high in zip(sums, highs)]
+
+    low, high = values.draw_bounds(values.ladder(target, dice), target, dice).tolist()
+    low, high = dice.pick(limits(target), (low, high))
+    means = [min(max(round(Fraction(*pair)), low), high) for pair in zip(sums, divisors)]
+    return Call(
+        kernel,
+        {"finish": at.fields},
+        params(np.array([low, high], f"{target.kind}8"), at.scale),
+        at.spread(np.array(lows)),
+        [Output(target, at.positions, np.array(means, target))],
+        extra=at.extra,
+        extra_input=at.spread(np.array(highs)) if has_highs else None,
+    )
+
+
+def _divisor(dice):
+    return dice.pick(9, 1, 2, dice.between(1, 100), dice.between(1, 2**31 - 1), 2**31 - 1)
+
+
+def _sum(divisor, dice):
+    """Of any size, with a mean that is often a tie or next to one, or at the end of a type's range."""
+    size = 2 ** dice.pick(20, dice.between(0, 66), dice.between(48, 55))
+    end = dice.pick(0, 2**31, 2**32, 2**63, 2**64) + dice.between(-2, 1)
+    mean = dice.pick(dice.scalars.randrange(size), dice.scalars.randrange(size), end) * dice.pick(1, 1, -1)
+    return mean * divisor + dice.pick(
+        divisor // 2 + dice.between(-1, 1), divisor // 2, dice.between(0, divisor)
+    )

@@ -1,0 +1,59 @@
+"""Values put or added at the cells that their indices name."""
+
+import numpy as np
+
+from ..calls import Call, Output, params
+from ..folds import grid, loop
+from ..values import DTYPES, is_float, limits
+
+
+def shapes(kernel, dice):
+    # Outputs are zeroed a few thousand bytes ahead of the writes, so some must be longer than that.
+    for channels in (1, 1, 1, 2, 3, 4, 5, 9, 33, 5000):
+        for cells in (1, dice.between(2, 30), 2 + 15000 // channels):
+            shape = {"pixels": dice.between(1, 3 + 200 // channels), "cells": cells, "channels": channels}
+            yield shape | {"planes": dice.between(1, 3)}
+    for bad in (7, 8, -2, *limits(DTYPES[kernel.variant]), *([2**32, 2**32 - 1] * (kernel.variant == "s64"))):
+        for channels in (1, 3):
+            yield {"planes": 2, "pixels": 9, "cells": 7, "channels": channels, "bad_index": bad}
+
+
+def regular(kernel, rows, count, run):
+    return {"planes": rows, "pixels": count * run, "cells": 4 * count * run, "channels": 1}
+
+
+def build(kernel, dice, planes, pixels, cells, channels, bad_index=None):
+    dtype = DTYPES[kernel.dtype]
+    planes = loop(planes, pixels * channels, cells * channels, dice)
+    plane, pixel, channel = grid(planes["count"], pixels, channels)
+    inputs = plane * planes["input"] + pixel * channels + channel
+    size = inputs.max() + 1
+    low, high = (-999, 999) if is_float(dtype) else limits(dtype)
+    x = dice.arrays.integers(low, high, size, int if is_float(dtype) else dtype).astype(dtype)
+
+    indices = dice.arrays.integers(0, dice.pick(cells, cells // 3 + 1), size).astype(DTYPES[kernel.variant])
+    if not dice.one_in(2):  # as pooling leaves them
+        indices.sort()
+    if dice.one_in(2):
+        indices[dice.arrays.random(size) < 0.2] = -1
+
+    # One more cell takes what index -1 skips.
+    results = np.zeros((planes["count"], cells + 1, channels), dtype)
+    if kernel.operation == "add":
+        np.add.at(results, (plane, indices[inputs], channel), x[inputs])
+    else:
+        for at in np.split(inputs, pixels, axis=1):
+            results[plane, indices[at], channel] = x[at]
+    if bad_index is not None:
+        indices[dice.pick(*inputs.flat)] = bad_index
+
+    positions = (plane * planes["output"] + np.arange(cells * channels)).ravel()
+    return Call(
+        kernel,
+        {"scatter": {"planes": planes, "pixels": pixels, "cells": cells, "channels": channels}},
+        params(np.zeros(2, dtype)),
+        x,
+        [Output(dtype, positions, results[:, :cells].ravel() if bad_index is None else None)],
+        extra_input=indices,
+        fails=bad_index is not None,
+    )
