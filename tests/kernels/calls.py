@@ -15,6 +15,7 @@ MARGIN = 512  # bytes on each side of an output that must keep the canary
 CACHE_LINE = 64
 
 
+@functools.cache
 def entry(kernel):
     key = f"{kernel.isa} {kernel.dtype}_{kernel.operation} {kernel.family} {kernel.variant}"
     return lib.simdpool_find(key.encode())

@@ -15,7 +15,7 @@ class Dice:
 
     def between(self, low, high):
         """Both ends included. Tame: `low`."""
-        return low if self.tame else self.scalars.randint(low, high)
+        return low if self.tame else self.scalars.randrange(low, high + 1)
 
     def pick(self, *options):
         return options[self.between(0, len(options) - 1)]

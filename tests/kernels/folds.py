@@ -23,24 +23,26 @@ class Fold(Call):
         self.positions = np.broadcast_to(positions, (1,) * tap_axes + self.shape[tap_axes:]).ravel()
         self.present, taps = self.as_matrix(present), self.as_matrix(taps)
 
-        used = taps[self.present]
-        held = [*reach, *((used.min(), used.max()) if used.size else (0,))]
-        self.origin, size = -int(min(held)), max(held) - min(held) + 1
-        self.taps = np.where(self.present, taps + self.origin, 0)
+        # An absent tap points at a present one, so as not to stretch the buffer.
+        self.taps = np.where(self.present, taps, taps.flat[self.present.argmax()] if taps.size else 0)
+        held = [*reach, *((self.taps.min(), self.taps.max()) if taps.size else (0,))]
+        self.origin, size = -int(min(held)), int(max(held) - min(held)) + 1
+        self.taps += self.origin
         self.reducer = make_reducer(kernel, len(taps), dice)
         self.params = self.reducer.params
 
         ends = np.concatenate([self.taps[:1].ravel(), self.taps.max(axis=0, initial=0)])
-        self.input = np.full(size, self.reducer.poison, self.reducer.dtype)
-        used += self.origin
-        self.input[used] = self.reducer.draw(size, ends, dice)[used]
+        self.input = self.reducer.draw(size, ends, dice)
+        is_unused = np.ones(size, bool)
+        is_unused[self.taps] = False
+        self.input[is_unused] = self.reducer.poison
 
     def as_matrix(self, array):
         """A row for each tap, and a column for each output."""
         return np.broadcast_to(array, self.shape).reshape(-1, self.positions.size)
 
     def windows(self):
-        return widened(self.input)[self.taps]
+        return widened(self.input).take(self.taps)
 
     def expected(self):
         results = self.reducer.expect(self.windows(), self.present)

@@ -4,6 +4,7 @@ A reducer draws its options when it is made. `expect` takes the elements of the 
 with a row for each tap and a column for each output, and a mask of the taps that are present.
 """
 
+import functools
 import re
 
 import ml_dtypes
@@ -23,6 +24,7 @@ def make_reducer(kernel, taps, dice):
     return REDUCERS[kernel.operation.removeprefix("hasty")](kernel, max(taps, 1), dice)
 
 
+@functools.cache
 def dtypes_of(kernel):
     """The element types that a kernel of any fold can read."""
     size = int(re.search(r"\d+", kernel.dtype)[0]) // 8
@@ -53,7 +55,7 @@ class Ordering:
         rungs = values.rungs(size, 1 if dice.tame else self.taps, dice)
         if dice.one_in(2):
             rungs[ends] = values.rungs(len(ends), 2, dice)
-        x = self.ladder[::-1][rungs] if self.is_min else self.ladder[rungs]
+        x = (self.ladder[::-1] if self.is_min else self.ladder).take(rungs)
         if self.takes_nan and dice.one_in(2):
             share = dice.pick(0.3 / self.taps, 1 / self.taps, 2 if self.ignores_nan else 0.1 / self.taps)
             values.sprinkle(x, nans(self.dtype), share, dice)

@@ -4,6 +4,8 @@ import pytest
 
 import simdpool
 
+FIRST_VARIANTS = {kernel.family: kernel.variant for kernel in reversed(simdpool.microkernels())}
+
 
 def each_kernel(condition=lambda kernel: True):
     kernels = [kernel for kernel in simdpool.microkernels() if condition(kernel)]

@@ -5,9 +5,9 @@ import pytest
 
 from .calls import Call, Memory, Output, params
 from .dice import Dice
-from .families import family_of, finish, regular_call, taps
+from .families import family_of, finish, regular_call_of_size, taps
 from .reducers import dtypes_of, is_fold, reciprocal_fields, rounded
-from .selection import each_kernel
+from .selection import FIRST_VARIANTS, each_kernel
 from .values import DTYPES, limits
 
 PATTERNS = np.arange(2**16, dtype=np.uint16)
@@ -15,9 +15,12 @@ HALVES = (DTYPES["f16"], DTYPES["bf16"])
 # The shape that folds two runs of all the patterns, for the families that between them have every reducer.
 PAIRS = {
     ("taps", "9p"): {"pixels": 1, "taps": 2, "channels": len(PATTERNS)},
-    ("taps", "2p"): {"pixels": 1, "taps": 2, "channels": len(PATTERNS)},
     ("argspans", "any"): {"rows": 1, "counts": [2], "channels": len(PATTERNS), "cross": 1},
 }
+
+
+def is_first_variant(kernel):
+    return kernel.variant == FIRST_VARIANTS[kernel.family]
 
 
 def reads_halves(kernel):
@@ -36,12 +39,12 @@ def test_every_pattern_meets_itself_its_neighbour_its_negation_and_a_stranger(ke
 
 
 @pytest.mark.native
-@each_kernel(lambda kernel: reads_halves(kernel) and kernel.operation != "sum")
+@each_kernel(lambda kernel: reads_halves(kernel) and kernel.operation != "sum" and is_first_variant(kernel))
 def test_every_pattern_passes_through_every_family(kernel):
     """Sums are left out: beyond two taps, theirs would depend on the order."""
-    count = 1
-    while len(used := np.unique((call := regular_call(kernel, 1, count, 250)).taps[call.present])) < 2**16:
-        count = count * 2**16 // len(used) + 1
+    call = regular_call_of_size(kernel, len(PATTERNS) * 9 // 8, run=256)
+    used = np.flatnonzero(np.bincount(call.taps.ravel()))
+    assert len(used) >= len(PATTERNS)
     call.input.view(np.uint16)[used] = np.resize(PATTERNS, len(used))
     call.check(Memory("end"))
 

@@ -7,6 +7,7 @@ regular(kernel, rows, count, run)   a plain shape: `rows` that share no input, e
 """
 
 import importlib
+import math
 
 from ..dice import Dice
 
@@ -18,3 +19,9 @@ def family_of(kernel):
 def regular_call(kernel, rows, count, run):
     family = family_of(kernel)
     return family.build(kernel, Dice(kernel.name, tame=True), **family.regular(kernel, rows, count, run))
+
+
+def regular_call_of_size(kernel, elements, run):
+    """One row, whose input has at least so many elements, and not many more."""
+    one, two = (regular_call(kernel, 1, count, run).input.size for count in (1, 2))
+    return regular_call(kernel, 1, 1 + max(math.ceil((elements - one) / (two - one)), 0), run)
