@@ -26,6 +26,19 @@ def synthetic_scan(side: int) -> da.Array:
     return da.random.default_rng(0).integers(2**16, size=(side,) * 3, dtype=np.uint16, chunks=CHUNK)
 
 
+def save(volume: da.Array, path: Path) -> None:
+    """These voxels are noise, so neither compressing chunks nor looking for empty ones would pay."""
+    stored = zarr.create_array(
+        path,
+        shape=volume.shape,
+        chunks=volume.chunksize,
+        dtype=volume.dtype,
+        compressors=None,
+        config={"write_empty_chunks": True},
+    )
+    volume.store(stored, lock=False)
+
+
 def peak_memory() -> int:
     """The most bytes that this process has held."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
@@ -56,17 +69,11 @@ def main() -> None:
         Client(cluster) as client,
     ):
         scan, pooled = Path(folder, "scan.zarr"), Path(folder, "pooled.zarr")
-        source = synthetic_scan(options.side)
-        source.store(
-            zarr.create_array(
-                scan, shape=source.shape, chunks=source.chunksize, dtype="u2", compressors=None
-            ),
-            lock=False,
-        )
+        save(synthetic_scan(options.side), scan)
 
         volume = da.from_zarr(scan)
         smaller = DOWNSAMPLE(volume)  # Lazy: nothing has been read yet.
-        smaller.rechunk(CHUNK // 2).to_zarr(pooled)  # Zarr needs chunks of one size.
+        save(smaller, pooled)
 
         print(f"pooled {volume.shape} to {smaller.shape}")
         print(f"volume: {volume.nbytes // MIB} MiB")

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import bisect
+import collections
 import functools
 import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ import simdpool
 
 from . import _execute
 from ._problem import Problem
+from ._windows import Sliding
 
 Block = NDArray[Any]
 Region = tuple[slice, ...]
@@ -32,6 +35,7 @@ class _Piece(NamedTuple):
     chunk: int
     taken: slice  # Within that chunk.
     placed: slice  # Within the task's block.
+    is_most_of_chunk: bool
 
 
 class _Span(NamedTuple):
@@ -86,17 +90,15 @@ def _map_windows(
     name = f"{label}-{tokenize(execute, problem, x)}"
     spans = [list(_spans(problem, axis, chunks)) for axis, chunks in enumerate(x.chunks)]
     tasks: dict[Any, Task] = {}
+    halos: dict[tuple[int, ...], list[Region]] = collections.defaultdict(list)
 
-    def source(pieces: tuple[_Piece, ...]) -> TaskRef:
-        """A halo is cut by a task of its own, so that it travels between workers without its chunk."""
-        chunk = TaskRef((x.name, *(piece.chunk for piece in pieces)))
-        if all(
-            piece.taken == slice(0, sizes[piece.chunk]) for piece, sizes in zip(pieces, x.chunks, strict=True)
-        ):
-            return chunk
-        key = (f"halo-{name}", len(tasks))
-        tasks[key] = Task(key, _copy_of, chunk, tuple(piece.taken for piece in pieces))
-        return TaskRef(key)
+    def source(pieces: tuple[_Piece, ...]) -> Task:
+        """A chunk's halos are cut by one task, so that they travel between workers without the chunk."""
+        chunk, region = tuple(piece.chunk for piece in pieces), tuple(piece.taken for piece in pieces)
+        if all(piece.is_most_of_chunk for piece in pieces):
+            return Task(None, operator.getitem, TaskRef((x.name, *chunk)), region)
+        halos[chunk].append(region)
+        return Task(None, operator.getitem, TaskRef((f"halos-{name}", *chunk)), len(halos[chunk]) - 1)
 
     for position in itertools.product(*(range(len(axis)) for axis in spans)):
         corner = [axis[index] for axis, index in zip(spans, position, strict=True)]
@@ -105,28 +107,32 @@ def _map_windows(
         places = tuple(tuple(piece.placed for piece in part) for part in parts)
         key = (name, *position)
         tasks[key] = Task(key, _pool_block, execute, problem, outputs, places, *map(source, parts))
+    for chunk, regions in halos.items():
+        key = (f"halos-{name}", *chunk)
+        tasks[key] = Task(key, _copies_of, TaskRef((x.name, *chunk)), regions)
 
     graph = HighLevelGraph.from_collections(name, tasks, dependencies=[x])
     chunks = tuple(tuple(len(span.outputs) for span in axis) for axis in spans)
-    return Array(graph, name, chunks, meta=_meta(x, problem.output_dtype))
+    return Array(graph, name, chunks, meta=_meta(x, problem.output_dtype))  # type: ignore[no-untyped-call]
 
 
 def _spans(problem: Problem, axis: int, chunks: tuple[int, ...]) -> Iterator[_Span]:
-    """Each output goes with the chunk where its window starts, so chunks that fit the stride need no halo."""
+    """Each output goes with the chunk where its window would start if there were no padding.
+
+    So chunks that are a multiple of the stride pool to chunks of one size, as Zarr needs them.
+    """
     outputs = range(problem.output_shape[axis])
     if not outputs:
-        yield _Span(outputs, [_Piece(0, slice(0, 0), slice(0, 0))])
+        yield _Span(outputs, [_Piece(0, slice(0, 0), slice(0, 0), False)])
         return
 
-    def cells(first: int, stop: int) -> slice:
-        return problem.cut(axis, first, stop)[0]
-
     edges = list(itertools.accumulate(chunks, initial=0))
-    cuts = edges
-    if axis in problem.axes:
-        cuts = [bisect.bisect_left(outputs, edge, key=lambda at: cells(at, at + 1).start) for edge in edges]
-    for first, stop in itertools.pairwise(sorted({*cuts[:-1], len(outputs)})):
-        yield _Span(outputs[first:stop], list(_pieces(cells(first, stop), edges)))
+    along = problem.windows[axis]
+    stride = along.stride if isinstance(along, Sliding) else Fraction(along.inputs, along.outputs)
+    cuts = {min(-(-edge // stride), along.outputs) for edge in edges[:-1]}
+    for first, stop in itertools.pairwise(sorted({*cuts, along.outputs})):
+        cells, _ = problem.cut(axis, first, stop)
+        yield _Span(outputs[first:stop], list(_pieces(cells, edges)))
 
 
 def _pieces(cells: slice, edges: list[int]) -> Iterator[_Piece]:
@@ -136,15 +142,16 @@ def _pieces(cells: slice, edges: list[int]) -> Iterator[_Piece]:
     for chunk in range(first, last + 1):
         start, stop = max(cells.start, edges[chunk]), min(cells.stop, edges[chunk + 1])
         taken = slice(start - edges[chunk], stop - edges[chunk])
-        yield _Piece(chunk, taken, slice(start - cells.start, stop - cells.start))
+        placed = slice(start - cells.start, stop - cells.start)
+        yield _Piece(chunk, taken, placed, 2 * (stop - start) > edges[chunk + 1] - edges[chunk])
 
 
 def _meta(x: Array, dtype: DTypeLike) -> Block:
     return np.empty((0,) * x.ndim, dtype)
 
 
-def _copy_of(chunk: Block, region: Region) -> Block:
-    return chunk[region].copy(order="K")  # A view would keep the whole chunk in memory.
+def _copies_of(chunk: Block, regions: list[Region]) -> list[Block]:
+    return [chunk[region].copy(order="K") for region in regions]  # Views would keep the chunk in memory.
 
 
 def _pool_block(

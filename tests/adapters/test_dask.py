@@ -113,6 +113,17 @@ def test_chunks_that_fit_the_stride_need_no_halo():
     assert len(y.dask) == 2 * len(x.dask)
 
 
+def test_padding_leaves_the_chunks_even():
+    x = da.ones((24, 24), chunks=8)
+    assert sp.max_pool(x, (3, 3), 2, 1).chunks == ((4, 4, 4),) * 2
+    assert sp.avg_pool(x, (5, 5), 1, "same").chunks == x.chunks
+
+
+def test_halos_take_one_task_a_chunk():
+    x = da.ones((24, 24, 24), chunks=8)
+    assert len(sp.max_pool(x, (3, 3, 3), 1, "same").dask) == 3 * len(x.dask)
+
+
 def test_only_the_chunks_under_a_window_are_read():
     x = da.concatenate([da.ones((8, 8), chunks=4, dtype=np.float32), never_computed()])
     assert_pools_to(sp.max_pool(x, (3, 3), 2)[:2], np.ones((2, 3), np.float32))
