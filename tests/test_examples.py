@@ -55,5 +55,5 @@ def test_raster_with_nans(tmp_path):
 def test_zarr_volume():
     pytest.importorskip("distributed")
     pytest.importorskip("zarr")
-    mib = mebibytes(output_of("examples/zarr_volume.py", timeout=300))
+    mib = mebibytes(output_of("examples/zarr_volume.py", "--side=896", timeout=300))
     assert mib["worker peak"] < mib["worker limit"] < mib["volume"] / 3

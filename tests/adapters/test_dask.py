@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pytest
 
-da = pytest.importorskip("dask.array")
+pytest.importorskip("dask.array")
 
 import dask
+import dask.array as da
 
 import simdpool as sp
 

@@ -5,7 +5,7 @@ import importlib
 import numpy as np
 import pytest
 
-onnx = pytest.importorskip("onnx")
+pytest.importorskip("onnx")
 
 from onnx import helper
 from onnx.backend.test.case import node as node_cases

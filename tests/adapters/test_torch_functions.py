@@ -1,18 +1,25 @@
 """What PyTorch's samples leave out: vector-sized inputs, layouts, dtypes, NaN and odd tensors."""
 
 import inspect
+import itertools
+import os
+import sys
 import tracemalloc
 from unittest import mock
 
+import numpy as np
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 
+import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
 import simdpool as sp
 import simdpool.torch as spt
+from simdpool._planner.program import Plan
+from tests.processes import run_alone
 
 from .torch_tools import (
     CHANNELS_LAST,
@@ -27,6 +34,7 @@ pytestmark = pytest.mark.integration
 
 every_function = pytest.mark.parametrize("name", NAMES)
 
+FORMATS = (torch.contiguous_format, torch.channels_last)
 LAYOUTS = {
     "contiguous": lambda x: x,
     "channels last": lambda x: x.movedim(1, -1).contiguous().movedim(-1, 1),
@@ -224,9 +232,42 @@ def test_nothing_is_copied(name, memory_format):
     assert peak < grad.nbytes / 2
 
 
-@pytest.mark.parametrize("isa", sp.available_isas())
 def test_the_chosen_isa_is_followed(isa):
     x = input_for("2d")
-    spt.max_pool2d(x, 5)
-    with sp.use_isa(isa):
+    with sp.use_isa(sp.available_isas()[0]):
+        spt.max_pool2d(x, 5)  # Leaves a plan for the best ISA.
+    with mock.patch.object(Plan, "run_at", autospec=True, side_effect=Plan.run_at) as run:
         assert_close(ours("max_pool2d", x, 5), F.max_pool2d(x, 5))
+    assert run.call_args.args[0].kernels == sp.MaxPool((5, 5)).explain(x).kernels
+
+
+def threads_started_by_pooling():
+    """Prints how many there are after pooling at each of PyTorch's thread counts."""
+    x = torch.from_numpy(np.ones((8, 64, 64, 64), np.float32))
+    for count in (1, 3):
+        torch.set_num_threads(count)
+        torch.get_num_threads()  # PyTorch may start threads of its own for this.
+        before = len(os.listdir("/proc/self/task"))
+        spt.max_pool2d(x, 2)
+        spt.max_pool2d(x, 2, return_indices=True)
+        spt.avg_pool2d(x[..., 1:], 2)
+        print(len(os.listdir("/proc/self/task")) - before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_pytorchs_thread_count_is_followed():
+    assert run_alone(threads_started_by_pooling, SIMDPOOL_NUM_THREADS="8").split() == ["0", "2"]
+
+
+@pytest.mark.parametrize("name", ["max_pool2d", "avg_pool2d", "max_unpool2d"])
+@pytest.mark.parametrize("sides", [(2, 2), (2, 9), (9, 2)], ids=str)
+@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize("formats", list(itertools.product(FORMATS, repeat=2)), ids=str)
+def test_a_gradient_may_have_another_memory_format(name, sides, channels, formats):
+    """Axes of one element fit both formats, so they are where a layout could be mistaken."""
+    x = torch.randn(3, channels, *sides).to(memory_format=formats[0]).requires_grad_()
+    x, *rest = arguments_for(name, x)
+    actual, expected = ours(name, x, *rest), getattr(F, name)(x, *rest)
+    assert_close(actual, expected)
+    grad = torch.randn(expected.shape).to(memory_format=formats[1])
+    assert_close(torch.autograd.grad(actual, x, grad), torch.autograd.grad(expected, x, grad))

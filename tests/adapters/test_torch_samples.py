@@ -2,9 +2,10 @@
 
 import pytest
 
-torch = pytest.importorskip("torch")
+pytest.importorskip("torch")
 pytest.importorskip("expecttest")
 
+import torch
 from torch.testing._internal.common_methods_invocations import op_db
 
 import simdpool.torch as spt

@@ -20,10 +20,14 @@ def is_recorded(tensor: Tensor) -> bool:
     return tensor.requires_grad and torch.is_grad_enabled()
 
 
+def record(function: type[Function], *arguments: object) -> Any:
+    return function.apply(*arguments)  # type: ignore[no-untyped-call]
+
+
 class Maximum(Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, call: Pooling) -> tuple[Tensor, Tensor]:
-        y, indices = call.with_indices(x)
+    def forward(ctx: Any, x: Tensor, call: Pooling, return_indices: bool) -> tuple[Tensor, Tensor]:
+        y, indices = call.with_indices(x, narrow=not return_indices)
         ctx.call = call
         ctx.save_for_backward(indices)
         ctx.mark_non_differentiable(indices)
@@ -31,16 +35,16 @@ class Maximum(Function):
         return y, indices
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, None]:
+    def backward(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | None, None, None]:
         if grad is None:
-            return None, None
+            return None, None, None
         call: Pooling = ctx.call
         (indices,) = ctx.saved_tensors
         if is_plain(grad) and not is_recorded(grad):
-            return call.backward(grad, indices), None
+            return call.backward(grad, indices), None, None
         zeros = _planes(grad.new_zeros(call.source.shape), call.rank)
-        gradient = zeros.scatter_add(-1, _planes(indices, call.rank), _planes(grad, call.rank))
-        return gradient.reshape(call.source.shape), None
+        gradient = zeros.scatter_add(-1, _planes(indices.long(), call.rank), _planes(grad, call.rank))
+        return gradient.reshape(call.source.shape), None, None
 
 
 class Average(Function):

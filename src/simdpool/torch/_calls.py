@@ -12,8 +12,9 @@ from torch import Tensor
 
 import simdpool
 
-from .. import _execute, _isa
-from .._arrays import dense_strides_in, memory_order
+from .. import _isa
+from .._planner.program import Plan
+from . import _direct
 from ._tensors import Layout, as_array
 
 
@@ -30,41 +31,39 @@ class Pooling:
         self.source = source
         self.result = source.for_result(shape, rank, source.dtype)
         self.indices = source.for_result(shape, rank, torch.int64)
+        fits_int32 = math.prod(source.shape[-rank:]) <= 2**31
+        self.narrow_indices = source.for_result(shape, rank, torch.int32 if fits_int32 else torch.int64)
         self.gradient = source.for_result(source.shape, rank, source.dtype)
-        self._plans: dict[object, Any] = {}  # One per ISA.
+        self._plans: dict[tuple[_isa.Settings, int], Plan | None] = {}
+
+    def _plan(self, index_bytes: int) -> Plan | None:
+        key = _isa.current(), index_bytes
+        if key not in self._plans:
+            problem = self.operator._problem(self.source.shape, self.source.numpy_dtype)
+            self._plans[key] = _direct.pooling_plan(problem, self.source, self.result, index_bytes)
+        return self._plans[key]
 
     def forward(self, x: Tensor) -> Tensor:
-        y = self.result.empty()
-        isa = _isa.current()
-        if isa not in self._plans:
-            self._plans[isa] = self._direct_plan()
-        plan = self._plans[isa]
+        y, plan = self.result.empty(), self._plan(0)
         if plan is None or not plan.run_at(x.data_ptr(), y.data_ptr(), torch.get_num_threads()):
             with simdpool.use_threads(torch.get_num_threads()):
                 self.operator(self.source.view(x), out=self.result.view(y))
         return y
 
-    def _direct_plan(self) -> Any:
-        """A plan to run on bare addresses, which spares two NumPy views; `None` if the layouts forbid it."""
-        dense = self.gradient
-        if not self.source.matches(dense.byte_strides):
-            return None
-        problem = self.operator._problem(dense.shape, dense.numpy_dtype)
-        order = memory_order(dense.shape, dense.byte_strides)
-        strides = dense_strides_in(order, self.result.shape, dense.numpy_dtype.itemsize)
-        if 0 in dense.shape or problem.has_empty_windows() or not self.result.matches(strides):
-            return None
-        return _execute.dense_plan(problem, order)
-
-    def with_indices(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        y, indices = self.result.empty(), self.indices.empty()
-        with simdpool.use_threads(torch.get_num_threads()):
-            out = (self.result.view(y), self.indices.view(indices))
-            self.operator.with_indices(self.source.view(x), out=out)
+    def with_indices(self, x: Tensor, narrow: bool = False) -> tuple[Tensor, Tensor]:
+        """Indices that only autograd will see may be `narrow`, which halves the memory that it keeps."""
+        layout = self.narrow_indices if narrow else self.indices
+        y, indices = self.result.empty(), layout.empty()
+        if not _direct.run(self._plan(layout.numpy_dtype.itemsize), x, None, y, indices):
+            with simdpool.use_threads(torch.get_num_threads()):
+                out = (self.result.view(y), layout.view(indices))
+                self.operator.with_indices(self.source.view(x), dtype=layout.numpy_dtype, out=out)
         return y, indices
 
     def backward(self, grad: Tensor, *indices: Tensor) -> Tensor:
         gradient = self.gradient.empty()
+        if indices and _direct.scatter(grad, indices[0], gradient, self.gradient, self.rank, adds=True):
+            return gradient
         out = self.gradient.view(gradient)
         with simdpool.use_threads(torch.get_num_threads()):
             # Only the input's shape matters here, so `out` stands in for it and autograd need not keep it.
@@ -87,11 +86,13 @@ class Unpooling:
             indices.dtype == torch.int64
             and indices.shape == self.source.shape
             # Seen as unsigned, a negative index is too large, so one pass checks both ends.
-            and bool(as_array(indices).view(np.uint64).max() < self._cells)
+            and bool(np.maximum.reduce(as_array(indices).view(np.uint64), None) < self._cells)
         )
 
     def forward(self, y: Tensor, indices: Tensor) -> Tensor:
         x = self.result.empty()
+        if _direct.scatter(y, indices, x, self.result, self.rank, adds=False):
+            return x
         with simdpool.use_threads(torch.get_num_threads()):
             simdpool.max_unpool(
                 self.source.view(y),

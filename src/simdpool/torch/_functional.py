@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from . import _arguments
-from ._autograd import Average, Maximum, Unpool, is_recorded
+from ._autograd import Average, Maximum, Unpool, is_recorded, record
 from ._calls import Pooling, Unpooling
 from ._tensors import Layout, cached_layout, is_plain
 
@@ -31,7 +31,7 @@ class _Function(Generic[Call]):
         self.__doc__ = f"`torch.nn.functional.{self.__name__}`, run by simdpool for plain CPU tensors."
         self._rank = rank
         self._original: Callable[..., Any] = getattr(torch.nn.functional, self.__name__)
-        self._cached_call = functools.lru_cache(maxsize=1024, typed=True)(self._new_call)
+        self._cached_call: Callable[..., Call | None] = functools.lru_cache(1024, typed=True)(self._new_call)
 
     def __repr__(self) -> str:
         return f"<function simdpool.torch.{self.__name__}>"
@@ -71,7 +71,7 @@ class _PoolFunction(_Function[Pooling]):
         if call is None:
             return self._original(x, *arguments, return_indices=return_indices)
         if is_recorded(x):
-            pair = Maximum.apply(x, call)
+            pair = record(Maximum, x, call, return_indices)
             return pair if return_indices else pair[0]
         return call.with_indices(x) if return_indices else call.forward(x)
 
@@ -80,8 +80,9 @@ class _PoolFunction(_Function[Pooling]):
             x = _autocast_to_float(x)
         call = self._call_for(x, arguments)
         if call is None:
-            return self._original(x, *arguments)
-        return Average.apply(x, call) if is_recorded(x) else call.forward(x)
+            y: Tensor = self._original(x, *arguments)
+            return y
+        return record(Average, x, call) if is_recorded(x) else call.forward(x)
 
 
 def _autocast_to_float(x: Tensor) -> Tensor:
@@ -210,7 +211,7 @@ class _MaxUnpool(_Function[Unpooling]):
         if call is None or not (is_plain(indices) and call.accepts(indices)):
             result = self._original(input, indices, *arguments)
         elif is_recorded(input):
-            result = Unpool.apply(input, indices, call)
+            result = record(Unpool, input, indices, call)
         else:
             result = call.forward(input, indices)
         return result

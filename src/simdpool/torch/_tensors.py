@@ -55,7 +55,7 @@ def is_plain(tensor: Tensor) -> bool:
 class Layout:
     """A tensor's shape, strides and dtype: all that is needed to allocate one or to view one."""
 
-    __slots__ = ("_buffer_type", "byte_strides", "numpy_dtype", "dtype", "shape", "strides")
+    __slots__ = ("_buffer_type", "byte_strides", "dtype", "numpy_dtype", "shape", "strides")
 
     def __init__(self, shape: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype) -> None:
         self.shape = tuple(shape)
@@ -74,7 +74,7 @@ class Layout:
 
         `Tensor.numpy()` is slower, refuses bfloat16, and leaves the caller's tensor unable to be resized.
         """
-        memory = self._buffer_type.from_address(tensor.data_ptr())
+        memory: Any = self._buffer_type.from_address(tensor.data_ptr())
         return np.ndarray(self.shape, self.numpy_dtype, memory, 0, self.byte_strides)
 
     def matches(self, byte_strides: tuple[int, ...]) -> bool:
@@ -83,7 +83,7 @@ class Layout:
         return all(size == 1 or ours == theirs for size, ours, theirs in axes)
 
     def for_result(self, shape: tuple[int, ...], rank: int, dtype: torch.dtype) -> Layout:
-        """The dense layout of a result pooled over `rank` axes: `channels_last` if this is, else row-major."""
+        """The layout of a result pooled over `rank` axes: `channels_last` if this is, else row-major."""
         axes = list(reversed(range(len(shape))))
         channels_last = [1, *axes[:-2], 0]
         if rank > 1 and len(shape) == rank + 2 and self._nests(channels_last):
