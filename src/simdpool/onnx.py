@@ -28,7 +28,7 @@ class MaxPool(OpRun):
         if not any(self.output[1:]):
             return (operator(x),)
         y, indices = operator.with_indices(x)
-        return y, _whole_tensor_indices(indices, x.shape, column_major=bool(storage_order))
+        return y, _column_major(indices, x.shape[2:]) if storage_order else indices
 
 
 class AveragePool(OpRun):
@@ -40,9 +40,8 @@ class AveragePool(OpRun):
 
 class LpPool(OpRun):
     def _run(self, x: Array, p: float = 2, **window: Any) -> tuple[Array]:
-        powers = np.abs(
-            x, dtype=np.float64 if x.dtype == np.float64 else np.float32
-        )  # Halves would overflow.
+        wide = np.float64 if x.dtype == np.float64 else np.float32  # Halves would overflow.
+        powers = np.abs(x, dtype=wide)
         powers **= p
         norms = _operator(simdpool.SumPool, *_geometry(x, **window))(powers)
         norms **= 1 / p
@@ -91,7 +90,10 @@ def _geometry(
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
 ) -> tuple[Any, Any, Any, Any, bool]:
-    """A node's attributes as simdpool's kernel, stride, padding, dilation and ceil_mode."""
+    """A node's attributes as simdpool's kernel, stride, padding, dilation and ceil_mode.
+
+    Batch and channels get a window of one cell, so that indices count through the whole tensor, as ONNX's do.
+    """
     rank = len(kernel_shape)
     if x.ndim != rank + 2:
         raise ValueError(f"kernel_shape {kernel_shape} needs an input with {rank + 2} axes, not {x.shape}")
@@ -103,27 +105,24 @@ def _geometry(
         pads = pads or [0] * (2 * rank)
         if len(pads) != 2 * rank:
             raise ValueError(f"kernel_shape {kernel_shape} needs {2 * rank} pads, not {pads}")
-        padding = tuple(zip(pads[:rank], pads[rank:], strict=True))
+        padding = ((0, 0), (0, 0), *zip(pads[:rank], pads[rank:], strict=True))
     else:
         raise ValueError(f"auto_pad must be NOTSET, {', '.join(_AUTO_PADDING)}, not {auto_pad!r}")
     ones = (1,) * rank
-    return tuple(kernel_shape), tuple(strides or ones), padding, tuple(dilations or ones), bool(ceil_mode)
+    kernel, stride, dilation = (
+        (1, 1, *sizes) for sizes in (kernel_shape, strides or ones, dilations or ones)
+    )
+    return kernel, stride, padding, dilation, bool(ceil_mode)
 
 
 def _unpooled_shape(y: Array, **window: Any) -> tuple[int, ...]:
     kernel, stride, padding, _, _ = _geometry(y, **window)
-    axes = zip(y.shape[2:], kernel, stride, padding, strict=True)
-    return (*y.shape[:2], *((size - 1) * step + taps - sum(pads) for size, taps, step, pads in axes))
+    axes = zip(y.shape, kernel, stride, padding, strict=True)
+    return tuple((size - 1) * step + taps - sum(pads) for size, taps, step, pads in axes)
 
 
-def _whole_tensor_indices(indices: Array, shape: tuple[int, ...], column_major: bool) -> Array:
-    """simdpool counts within one channel's plane; ONNX counts through the planes before it too."""
-    plane = shape[2:]
-    cells = math.prod(plane)
-    found = indices >= 0  # A window of only padding keeps its -1.
-    if column_major:
-        column_major_positions = np.arange(cells).reshape(plane[::-1]).T.reshape(-1)
-        indices = np.where(found, column_major_positions[indices], -1)
-    plane_starts = (np.arange(shape[0] * shape[1]) * cells).reshape(shape[:2] + (1,) * len(plane))
-    np.add(indices, plane_starts, out=indices, where=found)
-    return indices
+def _column_major(indices: Array, plane: tuple[int, ...]) -> Array:
+    """Reorders positions within each plane. A window of only padding keeps its -1."""
+    positions = np.arange(math.prod(plane))
+    shifts = positions.reshape(plane[::-1]).T.reshape(-1) - positions
+    return np.where(indices < 0, indices, indices + shifts[indices % len(positions)])
