@@ -14,6 +14,7 @@ from setuptools.command.build_ext import build_ext
 GENERATED = Path("csrc/generated")
 # No -march=native and no -ffast-math: one would not run elsewhere, the other breaks the NaN rules.
 FLAGS = ["-std=gnu11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fno-strict-aliasing"]
+FLAGS += ["-fno-asynchronous-unwind-tables"]  # nothing unwinds through a kernel, and they are large
 # These follow Python's own flags on the command line. The user's follow these, and so have the last word.
 FLAGS += shlex.split(os.environ.get("CFLAGS", ""))
 

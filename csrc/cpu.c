@@ -12,6 +12,7 @@
 bool simdpool_cpu_has(const char* feature) {
   FEATURE("sse2");
   FEATURE("bmi2");
+  FEATURE("fma");
   FEATURE("avx2");
   FEATURE("avx512f");
   FEATURE("avx512bw");

@@ -34,7 +34,7 @@ struct simdpool_params {
   uint64_t mask, flip, bias;
 
   // Sums only.
-  bool keep;                   // store the accumulators as they are, in their own type
+  bool keep;                   // store the accumulators as they are, if their type is wider
   bool divide;                 // divide by scale; otherwise multiply by it
   union simdpool_value scale;  // in the accumulator's type; 16-bit accumulators: the divisor
   uint16_t reciprocal;         // 16-bit accumulators: ceil(2^(16 + shift) / divisor)
@@ -96,8 +96,8 @@ struct simdpool_window {
 
 // Runs of the input that are folded lane by lane, such as the image rows under a window.
 struct simdpool_cross {
-  ptrdiff_t count;
-  const ptrdiff_t* offsets;
+  ptrdiff_t count;           // above 0
+  const ptrdiff_t* offsets;  // the first is 0, and none is below it
   const ptrdiff_t* indices;  // arg kernels: what each run adds to the index
 };
 
@@ -129,14 +129,13 @@ struct simdpool_scan {
   ptrdiff_t channels;  // at least one vector
 };
 
-// slide: K x K windows. Folds the K cross runs at each position of the walk, and carries the
-// partial windows along in registers.
+// slide: K x K windows, of which each holds at least one cell. Each tap is a run of `channels`.
+// descend: the same at stride 1, where the pixels of a row are dense (both strides of `across` are
+// `channels`) and K - 1 of them fit one vector.
 struct simdpool_slide {
-  struct simdpool_loop rows;
-  struct simdpool_walk walk;
+  struct simdpool_loop planes;
+  struct simdpool_walk down, across;
   ptrdiff_t channels;
-  const ptrdiff_t* offsets;  // of the K cross runs; may be negative
-  const ptrdiff_t* valid;    // masked variants: the first and the past-the-end channel of each run
 };
 
 // unzip: one channel, stride 2 or 4, along rows. A window of 3 at stride 2 is centred on the even
@@ -168,12 +167,14 @@ struct simdpool_gather {
   const struct simdpool_block* blocks;
   ptrdiff_t lookups;
   const void* tables;
+  ptrdiff_t apart;        // from the first of a block's input vectors to the second
   ptrdiff_t index_bytes;  // arggather: 1, 2, 4 or 8
 };
 
 // argspans: spans over each cross run in turn; also writes each winner's index to extra_output.
 // If extra_input is set, it holds an index to add for each input element, `lane_index_bytes` wide.
-// argcollapse: the same where channels and tap_stride are 1, with one cross run and no extra_input.
+// argcollapse: the same where channels and tap_stride are 1 and windows are at least a vector long,
+// with one cross run and no extra_input.
 // Ties go to the first tap, and among NaNs to the last.
 struct simdpool_argspans {
   struct simdpool_spans spans;

@@ -19,13 +19,13 @@ def _x86(name: str, vector_bytes: int, features: str, masked: bool = False, exte
     return Isa(name, "x86_64", vector_bytes, tuple(f"-m{name}" for name in names), names, masked, extends)
 
 
-_AVX512 = "avx2 f16c bmi2 avx512f avx512bw avx512dq avx512vl"
+_AVX512 = "avx2 f16c fma bmi2 avx512f avx512bw avx512dq avx512vl"
 
 # Best first.
 ISAS = (
     _x86("avx512vbmi", 64, f"{_AVX512} avx512vbmi", masked=True, extends="avx512"),
     _x86("avx512", 64, _AVX512, masked=True),
-    _x86("avx2", 32, "avx2 f16c"),
+    _x86("avx2", 32, "avx2 f16c fma"),
     _x86("sse2", 16, "sse2"),
     Isa("neonfp16", "aarch64", 16, ("-march=armv8.2-a+fp16",), ("asimd", "asimdhp"), extends="neon"),
     Isa("neon", "aarch64", 16, features=("asimd",)),

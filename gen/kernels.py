@@ -19,9 +19,12 @@ _DEFINED = re.compile(r"^INLINE \w+ ([vm]_\w+)\(", re.MULTILINE)
 
 
 def _tree(fold: str, prefix: str, count: int, first: int = 0) -> str:
-    """A balanced fold of the variables prefix0, prefix1..., which keeps the chain of latencies short."""
+    """A balanced fold of the variables prefix0, prefix1..., which keeps the chain of latencies short.
+
+    A %d in the prefix puts the number there.
+    """
     if count == 1:
-        return f"{prefix}{first}"
+        return prefix % first if "%d" in prefix else f"{prefix}{first}"
     half = count // 2
     return f"{fold}({_tree(fold, prefix, half, first)}, {_tree(fold, prefix, count - half, first + half)})"
 
@@ -93,6 +96,9 @@ class Kernel:
             return 0
         return self.reducer.lane.bits if self.isa.vector_bytes else 64
 
+    def has(self, primitive: str) -> bool:
+        return primitive in _primitives(self.isa)
+
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype
         names = {"r": reducer.name, "T": dtype.ctype, "bits": dtype.bits, "lanes": self.lanes}
@@ -126,6 +132,7 @@ def _section(isa: Isa, alternatives: tuple[Reducer, ...]) -> Section | None:
         kernels = [
             Kernel(isa, reducer, family, variant) for family in families for variant in family.variants
         ]
+        kernels = [kernel for kernel in kernels if kernel.lanes >= kernel.variant.fewest_lanes]
         if not kernels or not _compiles(prelude := kernels[0].prelude(), isa):
             continue
         bodies = {

@@ -16,9 +16,9 @@ class Variant:
     kernel: int = 0
     stride: int = 0
     cross: int = 0  # 0: any number, in a loop
-    masked: bool = False
     long: bool = False
     index: str = ""
+    fewest_lanes: int = 1
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,8 @@ LONG_SPANS = Family("spans", (Variant("long", long=True),), scalar=True)
 COLLAPSE = Family("collapse")
 LONG_COLLAPSE = Family("collapse", LONG_SPANS.variants)
 SCAN = Family("scan")
-SLIDE = Family(
-    "slide",
-    (
-        Variant("3s1", kernel=3, stride=1),
-        Variant("3s2", kernel=3, stride=2),
-        Variant("5s1", kernel=5, stride=1),
-        Variant("3s1m", kernel=3, stride=1, masked=True),
-        Variant("5s1m", kernel=5, stride=1, masked=True),
-    ),
-)
+SLIDE = Family("slide", tuple(Variant(f"{k}s{s}", kernel=k, stride=s) for k, s in ((3, 1), (3, 2), (5, 1))))
+DESCEND = Family("descend", tuple(Variant(f"{k}s1", kernel=k, stride=1, fewest_lanes=k - 1) for k in (3, 5)))
 UNZIP = Family(
     "unzip",
     (
@@ -71,7 +63,7 @@ SCATTER = Family(
 )
 
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
-FAST = (TAPS, SCAN, SLIDE, UNZIP, GATHER)
+FAST = (TAPS, SCAN, SLIDE, DESCEND, UNZIP, GATHER)
 
 
 @dataclass(frozen=True)
@@ -156,6 +148,8 @@ def _reducer(
 def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
         for dtype, encodings in ENCODINGS.items():
+            if fold == "min" and dtype in ("f16", "bf16"):
+                continue  # k16_max does that with one more xor
             yield tuple(
                 _reducer(dtype, fold, dtype, lane, BASIC + FAST, "extremum", encoding)
                 for encoding, lane in encodings
@@ -173,7 +167,7 @@ def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> R
 
 def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
-        yield _sum(dtype, dtype, "plain", (TAPS,) if dtype in ("u32", "s32") else FAST)
+        yield _sum(dtype, dtype, "plain", (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST)
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS,))
     for dtype in ("f16", "bf16", "f32", "f64"):

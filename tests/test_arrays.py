@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import simdpool as sp
-from tests.cases import DTYPES, OPERATORS, SELECTING, Case, dtypes_of, window
+from tests.cases import DTYPES, OPERATORS, SELECTING, VALUES, Case, dtypes_of, window
 from tests.checks import Setting, assert_between, assert_same, poisoned
 from tests.guarded import guarded
 
@@ -271,3 +271,19 @@ def test_memory_maps_as_input_and_out(tmp_path):
     out = np.memmap(tmp_path / "y", np.uint16, "w+", shape=case.right.shape)
     assert case.op(np.load(tmp_path / "x.npy", mmap_mode="r"), out=out) is out
     assert_same(out, case.right.values())
+
+
+@pytest.mark.parametrize("values", VALUES)
+@pytest.mark.parametrize("operator", ["MaxPool", "MinPool", "AvgPool", "SumPool"])
+def test_a_window_too_large_to_copy_is_pooled_in_pieces(operator, values):
+    variants = [{}, {"ignore_nan": True}, {"clamp": (1, 3)}, {"dilation": (1, 2), "kernel": (9, 5)}]
+    if operator == "AvgPool":
+        variants += [{"count_include_pad": True, "ignore_nan": True}, {"divisor": 3}]
+    for dtype, variant in itertools.product(dtypes_of(operator), variants):
+        arguments = {"kernel": (9, 11), "padding": (1, 2), "axes": (0, 2)} | variant
+        case = Case(operator, (17, 2, 20), dtype, arguments, values)
+        x = np.asfortranarray(case.x[::-1])[::-1]
+        with Setting(tile_bytes=2).applied():
+            assert_between(case.op(x), *case.result_range)
+            for relative in (False, True) * (operator in SELECTING):
+                assert_same(case.op.with_indices(x, relative=relative)[1], case.right.indices(relative))

@@ -123,9 +123,9 @@ def test_s8_goes_via_xor_only_where_bytes_compare_as_unsigned(isa, fold):
         assert "v_xor" not in code
 
 
-@pytest.mark.parametrize(("isa", "fold"), EXTREMA)
-def test_f16_is_sign_complemented_only_where_it_cannot_be_compared(isa, fold):
-    code = section(isa, fold, "f16")
+@pytest.mark.parametrize("isa", [isa.name for isa in ISAS])
+def test_f16_is_sign_complemented_only_where_it_cannot_be_compared(isa):
+    code = section(isa, "max", "f16")
     if isa == "neonfp16":
         assert comparisons(code) == {"f16"}
         assert "v_xor" not in code

@@ -112,7 +112,9 @@ def pool_with_absurd_sizes():
         indices = np.zeros((4, 4), np.int64)
         assert answer_or_none(f"unpool {big}", sp.max_unpool, x, indices, (big, big), axes=(0, 1)) is None
 
-        shape = answer_or_none(f"shape {big}", lambda big=big: sp.MaxPool((1, 1), padding=big).output_shape((4, 4)))
+        shape = answer_or_none(
+            f"shape {big}", lambda big=big: sp.MaxPool((1, 1), padding=big).output_shape((4, 4))
+        )
         assert shape in (None, (4 + 2 * big, 4 + 2 * big))
 
         whole = dict(kernel=(big, big), padding="same")

@@ -44,7 +44,9 @@ def sliding_windows(draw, lengths, taps_per_cell):
     for n in lengths:
         stride = draw(usual_or_up_to([2, 1, 1, 3], 9))
         dilation = draw(st.sampled_from([1, 1, 1, 1, 2, 3, 5]))
-        before, after = draw(st.just((0, 0)) | st.tuples(*[usual_or_up_to([1, 2], min(2 * n, 12), least=0)] * 2))
+        before, after = draw(
+            st.just((0, 0)) | st.tuples(*[usual_or_up_to([1, 2], min(2 * n, 12), least=0)] * 2)
+        )
         padded = n + before + after
         affordable = int(taps_per_cell * stride * n / padded)
         kernel = draw(usual_or_up_to([3, 2, 4, 5], min((padded - 1) // dilation + 1, affordable)))

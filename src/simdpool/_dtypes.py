@@ -12,6 +12,7 @@ import numpy as np
 from ._arguments import Bounds
 
 DType = np.dtype[Any]
+finfo: Any = ml_dtypes.finfo  # NumPy's own does not know bfloat16
 
 DTYPES: dict[str, DType] = {
     "f32": np.dtype(np.float32),
@@ -43,7 +44,7 @@ def sum_dtype(dtype: DType) -> DType:
 @functools.cache
 def finite_range(dtype: DType) -> tuple[float, float]:
     if is_float(dtype):
-        highest = float(ml_dtypes.finfo(dtype).max)
+        highest = float(finfo(dtype).max)
         return -highest, highest
     return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 

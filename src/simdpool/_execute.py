@@ -12,6 +12,7 @@ from . import _isa, _threads
 from ._arrays import Array, dense_copy, dense_strides_in, empty, memory_order, pointer, usable_strides
 from ._dtypes import whole_range
 from ._native import ffi, lib
+from ._pieces import pool_one_window
 from ._planner import plans
 from ._planner.program import Plan, succeeded
 from ._problem import Problem
@@ -118,6 +119,9 @@ def _pool_touching(
     for cells, places, band in _bands(problem, order, whole, whole):
         block, parts = x[cells], [output[places] for output in outputs]
         if not (block.flags.aligned and usable_strides(block, order, written=False)):
+            if parts[0].size == 1 and block.nbytes > 2 * _band_bytes():
+                pool_one_window(band, block, parts, relative, _band_bytes(), pool)
+                continue
             block = dense_copy(block, dtype, order)
         if not _pool_in_place(band, block, parts, order, relative):
             results = [empty(part.shape, part.dtype.newbyteorder("="), order) for part in parts]
@@ -142,12 +146,16 @@ def _pool_in_place(
     return run(plan, [x], outputs)
 
 
+def _band_bytes() -> int:
+    return 8 * (_isa.current().tile_bytes or 0) or BAND_BYTES
+
+
 def _bands(
     problem: Problem, order: Sequence[int], cells: Slices, places: Slices
 ) -> Iterator[tuple[Slices, Slices, Problem]]:
     """Halves the problem until it is small, or until its halves would share most of their cells."""
     sizes = math.prod(problem.shape) * problem.reduction.dtype.itemsize, math.prod(problem.output_shape) * 8
-    if max(sizes) > (_isa.current().tile_bytes or BAND_BYTES // 8) * 8:
+    if max(sizes) > _band_bytes():
         for axis in order:
             along = problem.windows[axis]
             middle = along.outputs // 2

@@ -252,14 +252,18 @@ def pool(
 def max_unpool(
     y: ArrayLike, indices: ArrayLike, output_shape: Sizes, *, axes: Sizes, out: Array | None = None
 ) -> Array:
-    """Zeros of the whole `output_shape`, with `y` put back at `indices`. The last write wins; -1 is skipped."""
+    """Zeros of the whole `output_shape`, with `y` put back at `indices`.
+
+    The last write wins, and -1 is skipped.
+    """
     y = as_array(y, "y")
     dtype, indices = supported(y.dtype, "y"), checked_indices(indices, y.shape)
     shape = _arguments.shape(output_shape, "output_shape")
     pooled = sorted(_arguments.resolve_axes(_arguments.axes(axes), y.ndim))
     if len(shape) != y.ndim or any(n != y.shape[axis] for axis, n in enumerate(shape) if axis not in pooled):
         raise ValueError(
-            f"output_shape is {shape}; give the whole shape, equal to y's {y.shape} on the axes that are not pooled"
+            f"output_shape is {shape}; give the whole shape, "
+            f"equal to y's {y.shape} on the axes that are not pooled"
         )
     x = (
         empty(shape, dtype, memory_order(y.shape, y.strides))

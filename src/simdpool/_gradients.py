@@ -11,6 +11,7 @@ from . import _execute, _isa
 from ._arrays import Array, dense_copy, empty, memory_order
 from ._dtypes import DTYPES, DType
 from ._planner import plans
+from ._planner.program import Plan
 from ._problem import Problem, Reduction, along_axis
 from ._windows import Sliding, transposed
 
@@ -45,31 +46,58 @@ def backward(
     return out
 
 
+def whole_plan(problem: Problem, order: tuple[int, ...], indices: Array | None) -> Plan | None:
+    """The plan that is all of `backward` for dense arrays and absolute indices, if there is one."""
+    reduction = problem.reduction
+    if reduction.clamp:
+        return None
+    if indices is not None:
+        if indices.dtype not in (np.int32, np.int64) or _side_by_side(order, problem.axes) != order:
+            return None
+        shapes = problem.output_shape, problem.shape
+        return _scatter_plan(*shapes, problem.axes, order, reduction.dtype, indices.itemsize, adds=True)
+    if reduction.selects or reduction.ignore_nan or not isinstance(divisor := _divisors(problem), int):
+        return None
+    backwards = _backwards(problem, divisor)
+    return None if backwards.has_empty_windows() else _execute.dense_plan(backwards, order)
+
+
+def _divisors(problem: Problem) -> int | Array:
+    reduction = problem.reduction
+    if reduction.name == "sum":
+        return 1
+    return reduction.divisor or reduction.divisors(problem.windows, reduction.count_include_pad)
+
+
+def _backwards(problem: Problem, divisor: int | None) -> Problem:
+    """Pools the gradients of a sum. Without a divisor, it takes them divided and in float32 or wider."""
+    dtype = problem.reduction.dtype
+    if divisor is None:
+        reduction = Reduction("sum", dtype if dtype.itemsize == 8 else DTYPES["f32"])
+    else:
+        reduction = Reduction("mean", dtype, divisor=max(divisor, 1))
+    windows = tuple([transposed(along) if along.pools else along for along in problem.windows])
+    return Problem(reduction, windows, problem.axes, problem.output_shape)
+
+
 def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> None:
     """Each cell's gradient is the sum over the windows that hold it."""
     reduction = problem.reduction
     dtype, order = reduction.dtype, memory_order(out.shape, out.strides)
-    wide = DTYPES["f64" if dtype.itemsize == 8 else "f32"]
     with np.errstate(invalid="ignore"):
         nans = np.isnan(x) if reduction.ignore_nan else None
-    divisors: int | Array = reduction.divisor or 1
-    if reduction.name == "mean" and not reduction.divisor:
-        divisors = reduction.divisors(problem.windows, reduction.count_include_pad)
-        if nans is not None:
-            divisors = divisors - _execute.forward(
-                problem._replace(reduction=Reduction("sum", nans.dtype)), nans
-            )
+    divisors = _divisors(problem)
+    if nans is not None and reduction.name == "mean" and not reduction.divisor:
+        divisors = divisors - _execute.forward(problem._replace(reduction=Reduction("sum", nans.dtype)), nans)
 
-    if isinstance(divisors, int):
-        backwards = Reduction("mean", dtype, divisor=max(divisors, 1))
-    else:
-        backwards = Reduction("sum", wide)
+    backwards = _backwards(problem, divisors if isinstance(divisors, int) else None)
+    if not isinstance(divisors, int):
+        wide = backwards.reduction.dtype
         grad = np.divide(
             grad, np.maximum(divisors, 1).astype(wide), out=empty(grad.shape, wide, order), dtype=wide
         )
-    windows = tuple([transposed(along) if along.pools else along for along in problem.windows])
-    sums = out if backwards.dtype == dtype else empty(out.shape, wide, order)
-    _execute.pool(Problem(backwards, windows, problem.axes, grad.shape), grad, [sums], order)
+    sums = out if backwards.output_dtype == dtype else empty(out.shape, backwards.output_dtype, order)
+    _execute.pool(backwards, grad, [sums], order)
     if sums is not out:
         with np.errstate(over="ignore"):
             out[...] = sums
@@ -112,32 +140,39 @@ def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds
             raise IndexError("indices holds a position, but the pooled axes of the result are empty")
         out[...] = 0
         return
-    # The kernel needs the pooled axes side by side in memory, in their own order.
-    order = memory_order(out.shape, out.strides)
-    first = min(map(order.index, axes))
-    if order[first : first + len(axes)] != tuple(axes):
-        order = (*[axis for axis in order if axis not in axes], *axes)
-        first = len(order) - len(axes)
-    planes, pixels, cells, channels = (
-        math.prod([array.shape[axis] for axis in part])
-        for array, part in (
-            (out, order[:first]),
-            (values, axes),
-            (out, axes),
-            (out, order[first + len(axes) :]),
-        )
-    )
-
+    order = _side_by_side(memory_order(out.shape, out.strides), axes)
     dtype = out.dtype if out.dtype.isnative else out.dtype.newbyteorder("=")
     index_dtype = DTYPES["s32" if np.can_cast(indices.dtype, np.int32) else "s64"]
     inputs = [_dense(values, dtype, order), _dense(_signed(indices), index_dtype, order)]
-    plan = plans.scattering(
-        _isa.current(), dtype, index_dtype.itemsize, adds, planes, pixels, cells, channels
-    )
+    plan = _scatter_plan(values.shape, out.shape, axes, order, dtype, index_dtype.itemsize, adds)
     if not (_is_dense(out, dtype, order) and _execute.run(plan, inputs, [out])):
         result = empty(out.shape, dtype, order)
         _execute.run(plan, inputs, [result])
         out[...] = result
+
+
+def _side_by_side(order: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...]:
+    """The kernel needs the pooled axes next to each other in memory, in their own order."""
+    first = min(map(order.index, axes))
+    if order[first : first + len(axes)] == tuple(axes):
+        return order
+    return (*[axis for axis in order if axis not in axes], *axes)
+
+
+def _scatter_plan(
+    source: Sequence[int],
+    target: Sequence[int],
+    axes: Sequence[int],
+    order: Sequence[int],
+    dtype: DType,
+    index_bytes: int,
+    adds: bool,
+) -> Plan:
+    """`source` and `target` are shapes."""
+    first = order.index(axes[0])
+    parts = (target, order[:first]), (source, axes), (target, axes), (target, order[first + len(axes) :])
+    sizes = [math.prod([shape[axis] for axis in part]) for shape, part in parts]
+    return plans.scattering(_isa.current(), dtype, index_bytes, adds, *sizes)
 
 
 def _is_dense(x: Array, dtype: DType, order: Sequence[int]) -> bool:

@@ -125,6 +125,11 @@ def kernels(cap: str, reducer: str, family: str, variant: str = "any") -> tuple[
     return tuple(reversed(found.values()))
 
 
+def fitting(choices: tuple[Kernel, ...], run: int) -> Kernel:
+    """For kernels whose short runs spill rather than go through masks: the narrowest that holds the run."""
+    return next((kernel for kernel in choices if kernel.lanes >= run), choices[-1])
+
+
 def best_for(choices: tuple[Kernel, ...], run: int) -> Kernel:
     """The cheapest kernel for runs of this length. Of equals, the narrowest splits the fewest cache lines."""
     if run >= 4 * choices[-1].lanes:

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, SupportsIndex, TypeVar
+from typing import Any, ClassVar, SupportsIndex, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _arguments, _execute, _gradients, _isa, _threads
 from ._arguments import LIMIT, Bounds, Clamp, Padding, Pairs, PerAxis, Sizes
-from ._arrays import Array, as_array, checked_out, dense_strides_in, is_dask, memory_order
+from ._arrays import Array, as_array, checked_out, is_dask, memory_order
 from ._dtypes import DType, clamp_for, is_float, sum_dtype, supported
 from ._explain import Explanation, explain
 from ._native import ffi, lib
 from ._problem import Problem, Reduction
-from ._shortcuts import Shortcut, all_dense, remember
+from ._shortcuts import BYTES, Shortcut, all_dense, key_for, remember
 from ._windows import Sliding, Windows, adaptive, unpooled
 
 T = TypeVar("T")
 
 # Bound once: every lookup shows in a call that takes a microsecond.
-_ndarray, _from_buffer, _run, _BYTES = np.ndarray, ffi.from_buffer, lib.simdpool_run, ffi.typeof("char[]")
+_ndarray, _from_buffer, _run = np.ndarray, ffi.from_buffer, lib.simdpool_run
 _settings, _thread_count = _isa.current, _threads.current
 
 
@@ -57,21 +57,20 @@ class Operator:
     def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
         """The pooled array."""
         if type(x) is _ndarray and (out is None or type(out) is _ndarray):
-            if out is None:
-                key: object = (x.shape, x.strides, x.dtype, _settings())
-            else:
-                key = (x.shape, x.strides, x.dtype, _settings(), out.shape, out.strides, out.dtype)
-            if shortcut := self._cache.get(key):
-                native, order, shape, dtype, strides, _ = shortcut
-                y = _ndarray(shape, dtype, None, 0, strides) if out is None else out
-                source, target = (x.transpose(order), y.transpose(order)) if order else (x, y)
-                try:
-                    if not _run(
-                        native, _from_buffer(source), _from_buffer(_BYTES, target, True), _thread_count()[0]
-                    ):
+            key = (x.shape, x.strides, x.dtype, _settings())
+            if (shortcut := self._cache.get(key)) is not None:
+                # Shortcut.repeat, spelled out for the commonest call. from_buffer refuses other strides.
+                result = shortcut.results[0]
+                y = _ndarray(*result) if out is None else out
+                if out is None or (out.shape == result[0] and out.dtype == result[1]):
+                    order = shortcut.order
+                    try:
+                        source = _from_buffer(x.transpose(order) if order else x)
+                        target = _from_buffer(BYTES, y.transpose(order) if order else y, True)
+                    except ValueError:
+                        return self._forward(x, out, None)
+                    if not _run(shortcut.native, source, target, _thread_count()[0]):
                         return y
-                except ValueError:
-                    pass  # `out` is read-only, which the long way explains
             return self._forward(x, out, key)
         if is_dask(x):
             from . import _dask
@@ -95,9 +94,7 @@ class Operator:
         order = memory_order(x.shape, x.strides)
         if key and y.size and all_dense(arrays, order) and not problem.has_empty_windows():
             plan = _execute.dense_plan(problem, order, None, indices[0].itemsize if indices else 0, relative)
-            transposition = None if x.flags.c_contiguous and y.flags.c_contiguous else order
-            strides = dense_strides_in(order, y.shape, y.itemsize)
-            remember(self._cache, key, Shortcut(plan.native, transposition, y.shape, y.dtype, strides, plan))
+            remember(self._cache, key, Shortcut(plan, order, [x], arrays[1:]))
 
     def backward(
         self,
@@ -109,6 +106,11 @@ class Operator:
         out: Array | None = None,
     ) -> Array:
         """The gradient for `x`. Max and min find the indices themselves when none are given."""
+        key = None if relative else key_for("backward", grad, x, indices, out)
+        if shortcut := self._cache.get(key):
+            inputs: list[Any] = [grad] if indices is None else [grad, indices]
+            if repeated := shortcut.repeat(inputs, None if out is None else [out]):
+                return cast(Array, repeated[0])
         grad, x = as_array(grad, "grad"), as_array(x, "x")
         problem = self._problem(x.shape, x.dtype)
         dtype, shape = problem.reduction.dtype, problem.output_shape
@@ -124,6 +126,10 @@ class Operator:
             indices = checked_indices(indices, shape)
         target = None if out is None else checked_out(out, x.shape, dtype)
         gradient = _gradients.backward(problem, grad, x, indices, relative, target)
+        inputs, order = [grad] if indices is None else [grad, indices], memory_order(x.shape, x.strides)
+        is_plain = key and gradient.size and all_dense([*inputs, gradient], order)
+        if is_plain and (plan := _gradients.whole_plan(problem, order, indices)):
+            remember(self._cache, key, Shortcut(plan, order, inputs, [gradient]))
         return gradient if out is None else out
 
     def output_shape(self, shape: Sizes) -> tuple[int, ...]:
@@ -159,8 +165,9 @@ class Operator:
         name, size = self._size_name, getattr(self, self._size_name)
         if isinstance(size, int) and ndim > 1:
             raise ValueError(
-                f"{name}={size} is ambiguous for an array of {ndim} dimensions. Write {name}=({size}, {size}) "
-                f"for the last two axes, or name them, as in {name}={size}, axes=(0, 1)"
+                f"{name}={size} is ambiguous for an array of {ndim} dimensions. "
+                f"Write {name}=({size}, {size}) for the last two axes, "
+                f"or name them, as in {name}={size}, axes=(0, 1)"
             )
         count = 1 if isinstance(size, int) else len(size)
         if count > ndim:
@@ -211,27 +218,30 @@ class _Selecting(Operator):
 
         An index is a row-major position among the pooled axes, or with `relative` in the window.
         """
-        source: Any = x if is_dask(x) else as_array(x, "x")
         try:
             index_dtype = np.dtype(dtype)
         except TypeError:
             raise TypeError(f"dtype is {dtype!r}; give a signed integer type, such as np.int64") from None
         if index_dtype.kind != "i" or not index_dtype.isnative:
             raise TypeError(f"dtype is {index_dtype}; give a signed integer type, such as np.int64")
-        if is_dask(source):
+        if is_dask(x):
             from . import _dask
 
-            return _dask.with_indices(self, source, index_dtype, relative, out)  # type: ignore[return-value]
-        problem = self._problem(source.shape, source.dtype)
-        problem.check_index_dtype(index_dtype, relative)
-        if out is None:
-            return _execute.with_indices(problem, source, index_dtype, relative)
-        if not isinstance(out, tuple | list) or len(out) != 2:
+            return _dask.with_indices(self, x, index_dtype, relative, out)  # type: ignore[arg-type, return-value]
+        if out is not None and (not isinstance(out, tuple | list) or len(out) != 2):
             raise TypeError("out must be a pair of arrays: one for the values and one for the indices")
-        shape = problem.output_shape
-        pair = checked_out(out[0], shape, problem.output_dtype), checked_out(out[1], shape, index_dtype)
-        _execute.with_indices(problem, source, index_dtype, relative, pair)
-        return out[0], out[1]
+        x = as_array(x, "x")
+        key = key_for((index_dtype, bool(relative)), x, *(out or ()))
+        if (shortcut := self._cache.get(key)) and (repeated := shortcut.repeat([x], out)):
+            return repeated[0], repeated[1]
+
+        problem = self._problem(x.shape, x.dtype)
+        problem.check_index_dtype(index_dtype, relative)
+        dtypes = problem.output_dtype, index_dtype
+        targets = [checked_out(y, problem.output_shape, each) for y, each in zip(out or (), dtypes)]
+        pair = _execute.with_indices(problem, x, index_dtype, relative, targets)
+        self._remember(key, problem, [x, *pair], relative)
+        return pair if out is None else (out[0], out[1])
 
 
 @dataclass(frozen=True, init=False)
@@ -291,8 +301,8 @@ class _SlidingPool(Operator):
             outputs -= 1
         if outputs < 1:
             raise ValueError(
-                f"kernel {kernel} with dilation {dilation} spans {extent} cells, but axis {axis} has {length} "
-                f"and {before + after} of padding; use a smaller kernel or more padding"
+                f"kernel {kernel} with dilation {dilation} spans {extent} cells, but axis {axis} has "
+                f"{length} and {before + after} of padding; use a smaller kernel or more padding"
             )
         return Sliding(length, outputs, kernel, stride, dilation, before, after)
 

@@ -96,8 +96,10 @@ class Problem(NamedTuple):
             bits = 31 if dtype.itemsize >= 4 else 35
         if max(cells, divisor or 1) >= 2**bits:
             raise ValueError(
-                f"the {name} of {dtype} takes a kernel of fewer than 2**{bits} cells and a divisor below that, "
-                f"not {max(cells, divisor or 1)}; use less" + ", or convert x to float64" * (bits < 60)
+                f"the {name} of {dtype} takes a kernel of fewer than 2**{bits} cells and a divisor "
+                f"below that, not {max(cells, divisor or 1)}; use less"
+                + ", or convert x to float64"
+                * (bits < 60)
             )
 
     def check_index_dtype(self, dtype: DType, relative: bool) -> None:

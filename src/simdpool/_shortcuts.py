@@ -3,22 +3,59 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from ._arrays import Array
-from ._dtypes import DType
-from ._planner.program import Plan
+import numpy as np
+
+from . import _isa, _threads
+from ._arrays import Array, dense_strides_in
+from ._native import ffi, lib
+from ._planner.program import Plan, succeeded
 
 MOST_SHORTCUTS = 64
+BYTES = ffi.typeof("char[]")
 
 
-class Shortcut(NamedTuple):
-    native: Any
-    order: tuple[int, ...] | None  # the transposition that makes the arrays C-contiguous, if they are not
-    shape: tuple[int, ...]  # this and the next two are the result's
-    dtype: DType
-    strides: tuple[int, ...]
-    plan: Plan  # keeps `native` alive
+class Shortcut:
+    """One plan that does a whole call, on arrays laid out like these."""
+
+    __slots__ = ("native", "order", "plan", "results")
+
+    def __init__(self, plan: Plan, order: tuple[int, ...], inputs: Sequence[Array], outputs: Sequence[Array]):
+        self.plan, self.native = plan, plan.native
+        # The transposition that makes the arrays C-contiguous, if they are not.
+        self.order = None if all([x.flags.c_contiguous for x in (*inputs, *outputs)]) else order
+        # The arguments of np.ndarray that make each result.
+        self.results = [
+            (y.shape, y.dtype, None, 0, dense_strides_in(order, y.shape, y.itemsize)) for y in outputs
+        ]
+
+    def repeat(self, inputs: Sequence[Array], outputs: Sequence[Array] | None) -> Sequence[Array] | None:
+        """The outputs; or None, with nothing written, if the long way must take these arrays."""
+        outputs = outputs or [np.ndarray(*arguments) for arguments in self.results]
+        buffers = [ffi.NULL] * 4
+        try:
+            for place, x in (*enumerate(inputs), *enumerate(outputs, 2)):
+                buffers[place] = ffi.from_buffer(
+                    BYTES, x.transpose(self.order) if self.order else x, place > 1
+                )
+        except ValueError:  # read-only
+            return None
+        status = lib.simdpool_run_all(self.native, *buffers, _threads.current()[0])
+        return outputs if not status or succeeded(status) else None
+
+
+def key_for(call: object, *arrays: Any) -> object:
+    """Equal for calls that can share a shortcut. None unless each array is a plain one, or None."""
+    key = [call, _isa.current()]
+    for x in arrays:
+        if type(x) is np.ndarray:
+            key += x.shape, x.strides, x.dtype
+        elif x is None:
+            key.append(None)
+        else:
+            return None
+    return tuple(key)
 
 
 def remember(cache: dict[Any, Any], key: object, value: object, most: int = MOST_SHORTCUTS) -> None:

@@ -129,7 +129,7 @@ class Call:
             if bool(io and io.failed) != self.fails:
                 self._fail(f"io.failed is {io.failed}", memory)
             for output, buffer in zip(outputs, buffers):
-                if fault := _wrong_value(output, buffer.array) or _stray_write(output, buffer):
+                if fault := _wrong_value(output, buffer.array, self.kernel) or _stray_write(output, buffer):
                     self._fail(fault, memory)
 
     def _fail(self, fault, memory):
@@ -140,14 +140,17 @@ class Call:
         return f"arguments: {self.arguments}"
 
 
-def _wrong_value(output, array):
-    """The sign of a zero and the payload of a NaN are free."""
+def _wrong_value(output, array, kernel):
+    """The sign of a zero and the payload of a NaN are free, and so is a subnormal mean's last bit."""
     if output.values is None:
         return None
     got, wanted = widened(array[output.positions]), widened(output.values)
     wrong = got != wanted
     if is_float(output.dtype):
         wrong &= (got == got) | (wanted == wanted)
+    if kernel.operation == "sum" and output.dtype in (np.float32, np.float64):
+        with np.errstate(all="ignore"):
+            wrong &= abs(got - wanted) != np.finfo(output.dtype).smallest_subnormal
     if not wrong.any():
         return None
     first = wrong.argmax()

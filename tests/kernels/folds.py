@@ -87,9 +87,9 @@ def loop(count, inputs, outputs, dice, extra=0):
 
 
 def cross_offsets(count, length, dice):
-    """Where so many runs of this length lie, in any order, and the elements that they span."""
+    """Where so many runs of this length lie, the later ones in any order, and the elements that they span."""
     pitch = length + dice.gap()
-    return dice.shuffled(count) * pitch, count * pitch
+    return np.append(0, 1 + dice.shuffled(count - 1)) * pitch, count * pitch
 
 
 def walk(inputs, kernel, stride, input_run, output_run, dice):

@@ -95,22 +95,21 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
   const ptrdiff_t origin = io->extra;
   const uint8_t* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const uint8_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + 8, end - p - 8);
+          const vec low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -120,8 +119,8 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
           }
         }
         const ptrdiff_t at = out + block->output;
-        u8_argmax_store(&state, output, at, best, limit - at);
-        u8_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        u8_argmax_store(&state, output, at, best, room - block->output);
+        u8_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -134,17 +133,16 @@ void simdpool_u8_argmax_ukernel_argcollapse__avx2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
         const vec v = u8_argmax_load(&state, p + t, 8);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -161,7 +159,7 @@ void simdpool_u8_argmax_ukernel_argcollapse__avx2_u8(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       u8_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       u8_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -260,22 +258,21 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
   const ptrdiff_t origin = io->extra;
   const uint16_t* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const uint16_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + 8, end - p - 8);
+          const vec low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -285,8 +282,8 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         const ptrdiff_t at = out + block->output;
-        u16_argmax_store(&state, output, at, best, limit - at);
-        u16_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        u16_argmax_store(&state, output, at, best, room - block->output);
+        u16_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -299,17 +296,16 @@ void simdpool_u16_argmax_ukernel_argcollapse__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
         const vec v = u16_argmax_load(&state, p + t, 8);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -326,7 +322,7 @@ void simdpool_u16_argmax_ukernel_argcollapse__avx2_u8(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       u16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       u16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -425,22 +421,21 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
   const ptrdiff_t origin = io->extra;
   const int32_t* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int32_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const int32_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + 8, end - p - 8);
+          const vec low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -450,8 +445,8 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
           }
         }
         const ptrdiff_t at = out + block->output;
-        s32_argmax_store(&state, output, at, best, limit - at);
-        s32_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        s32_argmax_store(&state, output, at, best, room - block->output);
+        s32_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -464,17 +459,16 @@ void simdpool_s32_argmax_ukernel_argcollapse__avx2_u8(
   const int32_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const int32_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
         const vec v = s32_argmax_load(&state, p + t, 8);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -491,7 +485,7 @@ void simdpool_s32_argmax_ukernel_argcollapse__avx2_u8(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       s32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       s32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -588,22 +582,21 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
   const ptrdiff_t origin = io->extra;
   const int64_t* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int64_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const int64_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + 4, end - p - 4);
+          const vec low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_64(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -613,8 +606,8 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
           }
         }
         const ptrdiff_t at = out + block->output;
-        s64_argmax_store(&state, output, at, best, limit - at);
-        s64_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        s64_argmax_store(&state, output, at, best, room - block->output);
+        s64_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -627,17 +620,16 @@ void simdpool_s64_argmax_ukernel_argcollapse__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int64_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const int64_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_64();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = s64_argmax_load(&state, p + t, 4);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = v_select_64(wins, v, best);
-        best_index = v_select_64(wins, v_add_64(v_splat_64(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_64(wins, v_add_64(v_splat_64(t), v_lane_numbers_64()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -654,7 +646,7 @@ void simdpool_s64_argmax_ukernel_argcollapse__avx2_u4(
       }
       int64_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_64(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_64(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       s64_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       s64_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -753,22 +745,21 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
   const ptrdiff_t origin = io->extra;
   const uint16_t* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const uint16_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + 8, end - p - 8);
+          const vec low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -778,8 +769,8 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         const ptrdiff_t at = out + block->output;
-        f16_argmax_store(&state, output, at, best, limit - at);
-        f16_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        f16_argmax_store(&state, output, at, best, room - block->output);
+        f16_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -792,17 +783,16 @@ void simdpool_f16_argmax_ukernel_argcollapse__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
         const vec v = f16_argmax_load(&state, p + t, 8);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -819,7 +809,7 @@ void simdpool_f16_argmax_ukernel_argcollapse__avx2_u8(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       f16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       f16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -918,22 +908,21 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
   const ptrdiff_t origin = io->extra;
   const uint16_t* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const uint16_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + 8, end - p - 8);
+          const vec low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -943,8 +932,8 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         const ptrdiff_t at = out + block->output;
-        bf16_argmax_store(&state, output, at, best, limit - at);
-        bf16_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        bf16_argmax_store(&state, output, at, best, room - block->output);
+        bf16_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -957,17 +946,16 @@ void simdpool_bf16_argmax_ukernel_argcollapse__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
         const vec v = bf16_argmax_load(&state, p + t, 8);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -984,7 +972,7 @@ void simdpool_bf16_argmax_ukernel_argcollapse__avx2_u8(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       bf16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       bf16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -1083,22 +1071,21 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
   const ptrdiff_t origin = io->extra;
   const float* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const float* p = row + block->input + a.cross.offsets[i];
-          const vec low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + 8, end - p - 8);
+          const vec low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -1108,8 +1095,8 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
           }
         }
         const ptrdiff_t at = out + block->output;
-        f32_argmax_store(&state, output, at, best, limit - at);
-        f32_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        f32_argmax_store(&state, output, at, best, room - block->output);
+        f32_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -1122,17 +1109,16 @@ void simdpool_f32_argmax_ukernel_argcollapse__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3, 4, 5, 6, 7};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const float* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
         const vec v = f32_argmax_load(&state, p + t, 8);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -1149,7 +1135,7 @@ void simdpool_f32_argmax_ukernel_argcollapse__avx2_u8(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       f32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       f32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -1246,22 +1232,21 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
   const ptrdiff_t origin = io->extra;
   const double* const end = io->input_end;
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + y * a.rows.extra + block->index;
+        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
         vec best = state.identity;
         vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           const double* p = row + block->input + a.cross.offsets[i];
-          const vec low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + 4, end - p - 4);
+          const vec low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_64(base + a.cross.indices[i]);
           for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
             const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
@@ -1271,8 +1256,8 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
           }
         }
         const ptrdiff_t at = out + block->output;
-        f64_argmax_store(&state, output, at, best, limit - at);
-        f64_argmax_store_index(a.index_bytes, indices, at, best_index, limit - at);
+        f64_argmax_store(&state, output, at, best, room - block->output);
+        f64_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
       }
     }
   }
@@ -1285,17 +1270,16 @@ void simdpool_f64_argmax_ukernel_argcollapse__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int64_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const double* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_64();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = f64_argmax_load(&state, p + t, 4);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = v_select_64(wins, v, best);
-        best_index = v_select_64(wins, v_add_64(v_splat_64(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_64(wins, v_add_64(v_splat_64(t), v_lane_numbers_64()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -1312,7 +1296,7 @@ void simdpool_f64_argmax_ukernel_argcollapse__avx2_u4(
       }
       int64_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_64(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_64(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       f64_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       f64_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }

@@ -179,6 +179,8 @@ INLINE vec v_mul_f32(vec a, vec b) { return (vec) vmulq_f32((float32x4_t) a, (fl
 INLINE vec v_div_f32(vec a, vec b) { return (vec) vdivq_f32((float32x4_t) a, (float32x4_t) b); }
 INLINE vec v_max_f32(vec a, vec b) { return (vec) vmaxq_f32((float32x4_t) a, (float32x4_t) b); }
 INLINE vec v_min_f32(vec a, vec b) { return (vec) vminq_f32((float32x4_t) a, (float32x4_t) b); }
+INLINE vec v_fma_f32(vec a, vec b, vec c) { return (vec) vfmaq_f32((float32x4_t) c, (float32x4_t) a, (float32x4_t) b); }
+INLINE vec v_fms_f32(vec a, vec b, vec c) { return (vec) vfmsq_f32((float32x4_t) c, (float32x4_t) a, (float32x4_t) b); }
 INLINE mask32 m_greater_f32(vec a, vec b) { return (vec) vcgtq_f32((float32x4_t) a, (float32x4_t) b); }
 INLINE mask32 m_nan_f32(vec v) { return ~(vec) vceqq_f32((float32x4_t) v, (float32x4_t) v); }
 
@@ -187,6 +189,8 @@ INLINE vec v_mul_f64(vec a, vec b) { return (vec) vmulq_f64((float64x2_t) a, (fl
 INLINE vec v_div_f64(vec a, vec b) { return (vec) vdivq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE vec v_max_f64(vec a, vec b) { return (vec) vmaxq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE vec v_min_f64(vec a, vec b) { return (vec) vminq_f64((float64x2_t) a, (float64x2_t) b); }
+INLINE vec v_fma_f64(vec a, vec b, vec c) { return (vec) vfmaq_f64((float64x2_t) c, (float64x2_t) a, (float64x2_t) b); }
+INLINE vec v_fms_f64(vec a, vec b, vec c) { return (vec) vfmsq_f64((float64x2_t) c, (float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_greater_f64(vec a, vec b) { return (vec) vcgtq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_nan_f64(vec v) { return ~(vec) vceqq_f64((float64x2_t) v, (float64x2_t) v); }
 
@@ -202,15 +206,18 @@ INLINE vec v_lookup_or_zero_8(vec a, vec b, vec table) { return v_lookup_8(a, b,
 
 // ---- The same on every ISA -------------------------------------------------------------------
 
+OUT_OF_LINE vec load_part(const void* p, ptrdiff_t bytes, ptrdiff_t most) { return v_load_some(p, greatest(bytes, 0), most); }
+OUT_OF_LINE void store_part(void* p, vec v, ptrdiff_t bytes, ptrdiff_t most) { v_store_some(p, v, bytes, most); }
+
 // Loads `bytes`, but no more than the constant `most`, into the low lanes.
 INLINE vec v_load(const void* p, ptrdiff_t bytes, ptrdiff_t most) {
-  return LIKELY(bytes >= most) ? v_load_all(p, most) : v_load_some(p, greatest(bytes, 0), most);
+  return LIKELY(bytes >= most) ? v_load_all(p, most) : load_part(p, bytes, most);
 }
 
 // Stores `bytes`, but no more than the constant `most`, from the low lanes.
 INLINE void v_store(void* p, vec v, ptrdiff_t bytes, ptrdiff_t most) {
   if (LIKELY(bytes >= most)) v_store_all(p, v, most);
-  else v_store_some(p, v, bytes, most);
+  else store_part(p, v, bytes, most);
 }
 
 OUT_OF_LINE vec load_at_edge(const char* p, const char* begin, const char* end, ptrdiff_t most) {
@@ -224,6 +231,26 @@ OUT_OF_LINE vec load_at_edge(const char* p, const char* begin, const char* end, 
 // Loads `most` bytes, of which any outside [begin, end) read as zero.
 INLINE vec v_load_within(const void* p, const void* begin, const void* end, ptrdiff_t most) {
   return LIKELY(p >= begin && (const char*) end - (const char*) p >= most) ? v_load_all(p, most) : load_at_edge(p, begin, end, most);
+}
+
+INLINE vec v_lane_numbers_8(void) {
+  static const uint8_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return v_load_all(numbers, sizeof numbers);
+}
+
+INLINE vec v_lane_numbers_16(void) {
+  static const uint16_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return v_load_all(numbers, sizeof numbers);
+}
+
+INLINE vec v_lane_numbers_32(void) {
+  static const uint32_t numbers[] = {0, 1, 2, 3};
+  return v_load_all(numbers, sizeof numbers);
+}
+
+INLINE vec v_lane_numbers_64(void) {
+  static const uint64_t numbers[] = {0, 1};
+  return v_load_all(numbers, sizeof numbers);
 }
 
 INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }

@@ -32,6 +32,20 @@ INLINE vec f16_max_load(const struct f16_max* state, const uint16_t* p, ptrdiff_
   return f16_max_decode(state, v_load(p, count * 2, 16));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f16_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint16_t* p) {
+  const struct f16_max state = f16_max_prepare(params);
+  vec acc = f16_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f16_max_fold(acc, f16_max_load(&state, p + cross->offsets[i], (const uint16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
+
 INLINE void f16_max_store(const struct f16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, f16_max_encode(state, v), count * 2, 16);
 }
@@ -133,21 +147,10 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = f16_max_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_max_fold(acc0, f16_max_load(&state, p, a.channels));
-        }
-        f16_max_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -158,22 +161,58 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 8));
-          acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 8));
-          acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 8));
-          acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 8));
-        }
-        f16_max_store(&state, output, out, acc0, 8);
-        f16_max_store(&state, output, out + out1, acc1, 8);
-        f16_max_store(&state, output, out + out2, acc2, 8);
-        f16_max_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = done ? kept[0] : f16_max_identity(&state);
+              vec acc1 = done ? kept[1] : f16_max_identity(&state);
+              vec acc2 = done ? kept[2] : f16_max_identity(&state);
+              vec acc3 = done ? kept[3] : f16_max_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 7)));
+                acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (done + taps == w->count) {
+                f16_max_store(&state, output, out, acc0, least(a.channels, 7));
+                f16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
+                f16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
+                f16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f16_max_identity(&state);
+            vec acc1 = done ? kept[1] : f16_max_identity(&state);
+            vec acc2 = done ? kept[2] : f16_max_identity(&state);
+            vec acc3 = done ? kept[3] : f16_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 8));
+              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 8));
+              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 8));
+              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 8));
+            }
+            if (done + taps == w->count) {
+              f16_max_store(&state, output, out, acc0, 8);
+              f16_max_store(&state, output, out + out1, acc1, 8);
+              f16_max_store(&state, output, out + out2, acc2, 8);
+              f16_max_store(&state, output, out + out3, acc3, 8);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -188,8 +227,30 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
   vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const uint16_t* row = input + a.windows->first;
+    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
+      for (int i = 0; i < 2; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 8), identity);
+        vec acc1 = v_select_16(tail, f16_max_load(&state, row + 1 * step + whole, 8), identity);
+        vec acc2 = v_select_16(tail, f16_max_load(&state, row + 2 * step + whole, 8), identity);
+        vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 8), identity);
+        for (const uint16_t* p = row; p < row + whole; p += 8) {
+          acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 8));
+          acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 8));
+          acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
+          acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 8));
+        }
+        pending[i] = f16_max_fold_pairs(f16_max_fold_pairs(acc0, acc1), f16_max_fold_pairs(acc2, acc3));
+      }
+      f16_max_store(&state, output, y, f16_max_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -210,10 +271,7 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(f16_max_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_max_fold_pairs(pending[i], pending[i + 1]);
       }
       f16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -408,72 +466,232 @@ void simdpool_f16_maxpool_minmax_ukernel_scan__neonfp16_u8(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct f16_max_slide3s1 {
+  const uint16_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct f16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f16_max_slide3s1_middle(
+    struct f16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec shared = f16_max_fold(v1, v2);
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v3);
+      }
+      {
+        const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f16_max_slide3s1_edge(
+    struct f16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, channels);
+        const vec v1 = f16_max_load(&state, row1 + at, channels);
+        const vec v2 = f16_max_load(&state, row2 + at, channels);
+        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec shared = f16_max_fold(v1, v2);
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, channels);
+        f16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f16_max_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f16_max_load(&state, p + offset0, 8);
-              const vec v1 = f16_max_load(&state, p + offset1, 8);
-              const vec v2 = f16_max_load(&state, p + offset2, 8);
-              new0 = f16_max_fold(v0, f16_max_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f16_max_fold(partial1, new0);
-            partial1 = f16_max_fold(partial0, new0);
-            partial0 = new0;
-            f16_max_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = f16_max_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f16_max_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f16_max_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f16_max_fold(v0, f16_max_fold(v1, v2));
-        }
-        const vec result = f16_max_fold(partial1, new0);
-        partial1 = f16_max_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_max_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct f16_max_slide3s2 {
+  const uint16_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct f16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f16_max_slide3s2_middle(
+    struct f16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f16_max_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
+        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f16_max_slide3s2_edge(
+    struct f16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f16_max_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, channels);
+        const vec v1 = f16_max_load(&state, row1 + at, channels);
+        const vec v2 = f16_max_load(&state, row2 + at, channels);
+        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, channels);
+        const vec v1 = f16_max_load(&state, row1 + at, channels);
+        const vec v2 = f16_max_load(&state, row2 + at, channels);
+        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
+        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+        f16_max_store(&state, output, out + c + to_lower, lower, channels);
+        f16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -482,77 +700,123 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neonfp16_u8(
 void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f16_max_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f16_max_load(&state, p + offset0, 8);
-              const vec v1 = f16_max_load(&state, p + offset1, 8);
-              const vec v2 = f16_max_load(&state, p + offset2, 8);
-              new0 = f16_max_fold(v0, f16_max_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f16_max_load(&state, p + offset0, 8);
-              const vec v1 = f16_max_load(&state, p + offset1, 8);
-              const vec v2 = f16_max_load(&state, p + offset2, 8);
-              new1 = f16_max_fold(v0, f16_max_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f16_max_fold(f16_max_fold(partial0, new0), new1);
-            partial0 = new1;
-            f16_max_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint16_t* p = strip + position * step;
-          const vec v0 = f16_max_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f16_max_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f16_max_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f16_max_fold(v0, f16_max_fold(v1, v2));
-        }
-        const vec result = f16_max_fold(f16_max_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_max_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f16_max_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f16_max_slide5s1_middle(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec v5 = f16_max_load(&state, row5 + at, 8);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f16_max_slide5s1_edge(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, channels);
+        const vec v1 = f16_max_load(&state, row1 + at, channels);
+        const vec v2 = f16_max_load(&state, row2 + at, channels);
+        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec v5 = f16_max_load(&state, row5 + at, channels);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, channels);
+        f16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -561,240 +825,290 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neonfp16_u8(
 void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f16_max_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f16_max_load(&state, p + offset0, 8);
-              const vec v1 = f16_max_load(&state, p + offset1, 8);
-              const vec v2 = f16_max_load(&state, p + offset2, 8);
-              const vec v3 = f16_max_load(&state, p + offset3, 8);
-              const vec v4 = f16_max_load(&state, p + offset4, 8);
-              new0 = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f16_max_fold(partial3, new0);
-            partial3 = f16_max_fold(partial2, new0);
-            partial2 = f16_max_fold(partial1, new0);
-            partial1 = f16_max_fold(partial0, new0);
-            partial0 = new0;
-            f16_max_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = f16_max_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f16_max_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f16_max_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f16_max_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f16_max_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        }
-        const vec result = f16_max_fold(partial3, new0);
-        partial3 = f16_max_fold(partial2, new0);
-        partial2 = f16_max_fold(partial1, new0);
-        partial1 = f16_max_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_max_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_f16_maxpool_minmax_ukernel_slide_3s1m__neonfp16_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f16_max_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, f16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f16_max_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f16_max state = f16_max_prepare(params);
   const vec identity = f16_max_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, f16_max_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, f16_max_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, f16_max_load(&state, p + offset2, 8), identity);
-              new0 = f16_max_fold(v0, f16_max_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f16_max_fold(partial1, new0);
-            partial1 = f16_max_fold(partial0, new0);
-            partial0 = new0;
-            f16_max_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, f16_max_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, f16_max_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, f16_max_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f16_max_fold(v0, f16_max_fold(v1, v2));
-        }
-        const vec result = f16_max_fold(partial1, new0);
-        partial1 = f16_max_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_max_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+      const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
+        partial1 = f16_max_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+      const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
+        f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
+        partial1 = f16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f16_max_store(&state, output, out, partial1, 8);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__neonfp16_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f16_max state = f16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_f16_maxpool_minmax_ukernel_slide_5s1m__neonfp16_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f16_max_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, f16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f16_max_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f16_max state = f16_max_prepare(params);
   const vec identity = f16_max_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, f16_max_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, f16_max_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, f16_max_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, f16_max_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, f16_max_load(&state, p + offset4, 8), identity);
-              new0 = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f16_max_fold(partial3, new0);
-            partial3 = f16_max_fold(partial2, new0);
-            partial2 = f16_max_fold(partial1, new0);
-            partial1 = f16_max_fold(partial0, new0);
-            partial0 = new0;
-            f16_max_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, f16_max_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, f16_max_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, f16_max_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_16(valid3, f16_max_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_16(valid4, f16_max_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        }
-        const vec result = f16_max_fold(partial3, new0);
-        partial3 = f16_max_fold(partial2, new0);
-        partial2 = f16_max_fold(partial1, new0);
-        partial1 = f16_max_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_max_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
+        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
+        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
+        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f16_max_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neonfp16_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f16_max state = f16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -806,51 +1120,56 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_max_identity(&state);
-        vec high = f16_max_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_max_fold(low, f16_max_load(&state, p + offset, 8));
-          high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
         p += 16;
+        const vec result = f16_max_fold_pairs(low0, high0);
         f16_max_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_max_identity(&state);
-        vec high = f16_max_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_max_fold(low, f16_max_load(&state, p + offset, end - (p + offset)));
-          high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f16_max_load(&state, p, 8);
+        vec high = f16_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-        p += 16;
-        f16_max_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = f16_max_fold_pairs(low0, high0);
+      f16_max_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -862,63 +1181,68 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_max_identity(&state);
-        vec high = f16_max_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_max_fold(low, f16_max_load(&state, p + offset, 8));
-          high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_max_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         f16_max_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_max_identity(&state);
-        vec high = f16_max_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_max_fold(low, f16_max_load(&state, p + offset, end - (p + offset)));
-          high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f16_max_load(&state, p, 8);
+        vec high = f16_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_max_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        f16_max_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      f16_max_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -930,85 +1254,90 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = f16_max_identity(&state);
-          vec high = f16_max_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_max_fold(low, f16_max_load(&state, p + offset, 8));
-            high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, 8));
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-          p += 16;
+          low0 = low, high0 = high;
         }
+        p += 16;
+        vec low1, high1;
         {
-          vec low = f16_max_identity(&state);
-          vec high = f16_max_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_max_fold(low, f16_max_load(&state, p + offset, 8));
-            high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, 8));
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-          p += 16;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_16(f16_max_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
+        p += 16;
+        const vec pairs0 = f16_max_fold_pairs(low0, high0);
+        const vec pairs1 = f16_max_fold_pairs(low1, high1);
+        const vec result = f16_max_fold_pairs(pairs0, pairs1);
         f16_max_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f16_max_identity(&state);
-          vec high = f16_max_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_max_fold(low, f16_max_load(&state, p + offset, end - (p + offset)));
-            high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-          p += 16;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f16_max_load(&state, p, 8);
+        vec high = f16_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        {
-          vec low = f16_max_identity(&state);
-          vec high = f16_max_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_max_fold(low, f16_max_load(&state, p + offset, end - (p + offset)));
-            high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(f16_max_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        f16_max_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = f16_max_load(&state, p, 8);
+        vec high = f16_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = f16_max_fold_pairs(low0, high0);
+      const vec pairs1 = f16_max_fold_pairs(low1, high1);
+      const vec result = f16_max_fold_pairs(pairs0, pairs1);
+      f16_max_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1020,47 +1349,84 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+          vec high = f16_max_load(&state, p + 8, 8);
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec result = f16_max_fold_pairs(low0, high0);
+        f16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_max_load(&state, p + offset0, 8);
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
-        vec high = f16_max_load(&state, p + offset0 + 8, 8);
-        high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = f16_max_load(&state, p, 8);
+          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+          vec high = f16_max_load(&state, p + 8, 8);
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec result = f16_max_fold_pairs(low0, high0);
         f16_max_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-        p += 16;
-        f16_max_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f16_max_load(&state, p, 8);
+        low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+        vec high = f16_max_load(&state, p + 8, 8);
+        high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset1, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = f16_max_fold_pairs(low0, high0);
+      f16_max_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1072,64 +1438,113 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+          low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
+          vec high = f16_max_load(&state, p + 8, 8);
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset1, 8));
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        f16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_max_load(&state, p + offset0, 8);
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
-        low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
-        vec high = f16_max_load(&state, p + offset0 + 8, 8);
-        high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, 8));
-        high = f16_max_fold(high, f16_max_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_max_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = f16_max_load(&state, p, 8);
+          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+          low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
+          vec high = f16_max_load(&state, p + 8, 8);
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset1, 8));
+          high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         f16_max_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
-        low = f16_max_fold(low, f16_max_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = f16_max_fold(high, f16_max_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_max_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_max_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        f16_max_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f16_max_load(&state, p, 8);
+        low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+        low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
+        vec high = f16_max_load(&state, p + 8, 8);
+        high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset1, 8));
+        high = f16_max_fold(high, f16_max_load(&state, p + 8 + offset2, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      f16_max_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1140,31 +1555,39 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
-        vec low = f16_max_identity(&state);
-        vec high = f16_max_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_max_fold(low, f16_max_load(&state, p + offset, end - (p + offset)));
-          high = f16_max_fold(high, f16_max_load(&state, p + offset + 8, end - (p + offset + 8)));
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
-        const char* table = (const char*) a.tables + block->table * sizeof(vec);
-        vec result = v_lookup_8(low, high, v_load_all(table, sizeof(vec)));
+        const vec* table = (const vec*) a.tables + block->table;
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
         for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f16_max_fold(result, v_lookup_8(low, high, v_load_all(table + i * sizeof(vec), sizeof(vec))));
+          result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         }
-        f16_max_store(&state, output, out + block->output, result, limit - out - block->output);
+        f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
   }
@@ -1176,28 +1599,70 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
+    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
+    const ptrdiff_t start = a.blocks->input;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          high = f16_max_fold(high, f16_max_load(&state, p + a.apart + offset1, 8));
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, table0);
+        const vec v1 = v_lookup_8(first, second, table1);
+        f16_max_store(&state, output, out, f16_max_fold(v0, v1), room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
-        vec low = f16_max_load(&state, p + offset0, end - (p + offset0));
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f16_max_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = f16_max_fold(high, f16_max_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        const char* table = (const char*) a.tables + block->table * sizeof(vec);
-        vec result = v_lookup_8(low, high, v_load_all(table, sizeof(vec)));
-        result = f16_max_fold(result, v_lookup_8(low, high, v_load_all(table + 1 * sizeof(vec), sizeof(vec))));
-        f16_max_store(&state, output, out + block->output, result, limit - out - block->output);
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          high = f16_max_fold(high, f16_max_load(&state, p + a.apart + offset1, 8));
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec* table = (const vec*) a.tables + block->table;
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < 2; i++) {
+          result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        }
+        f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
   }

@@ -133,7 +133,10 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -144,22 +147,37 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u8_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 1));
-          acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 1));
-          acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 1));
-          acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 1));
-        }
-        u8_max_store(&state, output, out, acc0, 1);
-        u8_max_store(&state, output, out + out1, acc1, 1);
-        u8_max_store(&state, output, out + out2, acc2, 1);
-        u8_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u8_max_identity(&state);
+            vec acc1 = done ? kept[1] : u8_max_identity(&state);
+            vec acc2 = done ? kept[2] : u8_max_identity(&state);
+            vec acc3 = done ? kept[3] : u8_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 1));
+              acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 1));
+              acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 1));
+              acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u8_max_store(&state, output, out, acc0, 1);
+              u8_max_store(&state, output, out + out1, acc1, 1);
+              u8_max_store(&state, output, out + out2, acc2, 1);
+              u8_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -295,7 +313,10 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -306,22 +327,37 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s8_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 1));
-          acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 1));
-          acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 1));
-          acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 1));
-        }
-        s8_max_store(&state, output, out, acc0, 1);
-        s8_max_store(&state, output, out + out1, acc1, 1);
-        s8_max_store(&state, output, out + out2, acc2, 1);
-        s8_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s8_max_identity(&state);
+            vec acc1 = done ? kept[1] : s8_max_identity(&state);
+            vec acc2 = done ? kept[2] : s8_max_identity(&state);
+            vec acc3 = done ? kept[3] : s8_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 1));
+              acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 1));
+              acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 1));
+              acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s8_max_store(&state, output, out, acc0, 1);
+              s8_max_store(&state, output, out + out1, acc1, 1);
+              s8_max_store(&state, output, out + out2, acc2, 1);
+              s8_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -457,7 +493,10 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -468,22 +507,37 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 1));
-          acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 1));
-          acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 1));
-          acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 1));
-        }
-        u16_max_store(&state, output, out, acc0, 1);
-        u16_max_store(&state, output, out + out1, acc1, 1);
-        u16_max_store(&state, output, out + out2, acc2, 1);
-        u16_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u16_max_identity(&state);
+            vec acc1 = done ? kept[1] : u16_max_identity(&state);
+            vec acc2 = done ? kept[2] : u16_max_identity(&state);
+            vec acc3 = done ? kept[3] : u16_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 1));
+              acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 1));
+              acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 1));
+              acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u16_max_store(&state, output, out, acc0, 1);
+              u16_max_store(&state, output, out + out1, acc1, 1);
+              u16_max_store(&state, output, out + out2, acc2, 1);
+              u16_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -619,7 +673,10 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -630,22 +687,37 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 1));
-          acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 1));
-          acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 1));
-          acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 1));
-        }
-        s16_max_store(&state, output, out, acc0, 1);
-        s16_max_store(&state, output, out + out1, acc1, 1);
-        s16_max_store(&state, output, out + out2, acc2, 1);
-        s16_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s16_max_identity(&state);
+            vec acc1 = done ? kept[1] : s16_max_identity(&state);
+            vec acc2 = done ? kept[2] : s16_max_identity(&state);
+            vec acc3 = done ? kept[3] : s16_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 1));
+              acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 1));
+              acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 1));
+              acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s16_max_store(&state, output, out, acc0, 1);
+              s16_max_store(&state, output, out + out1, acc1, 1);
+              s16_max_store(&state, output, out + out2, acc2, 1);
+              s16_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -800,7 +872,10 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -811,22 +886,37 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 1));
-          acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 1));
-          acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 1));
-          acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 1));
-        }
-        f16_max_store(&state, output, out, acc0, 1);
-        f16_max_store(&state, output, out + out1, acc1, 1);
-        f16_max_store(&state, output, out + out2, acc2, 1);
-        f16_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f16_max_identity(&state);
+            vec acc1 = done ? kept[1] : f16_max_identity(&state);
+            vec acc2 = done ? kept[2] : f16_max_identity(&state);
+            vec acc3 = done ? kept[3] : f16_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 1));
+              acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 1));
+              acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 1));
+              acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f16_max_store(&state, output, out, acc0, 1);
+              f16_max_store(&state, output, out + out1, acc1, 1);
+              f16_max_store(&state, output, out + out2, acc2, 1);
+              f16_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -981,7 +1071,10 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -992,22 +1085,37 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 1));
-          acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 1));
-          acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 1));
-          acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 1));
-        }
-        bf16_max_store(&state, output, out, acc0, 1);
-        bf16_max_store(&state, output, out + out1, acc1, 1);
-        bf16_max_store(&state, output, out + out2, acc2, 1);
-        bf16_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : bf16_max_identity(&state);
+            vec acc1 = done ? kept[1] : bf16_max_identity(&state);
+            vec acc2 = done ? kept[2] : bf16_max_identity(&state);
+            vec acc3 = done ? kept[3] : bf16_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 1));
+              acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 1));
+              acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 1));
+              acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              bf16_max_store(&state, output, out, acc0, 1);
+              bf16_max_store(&state, output, out + out1, acc1, 1);
+              bf16_max_store(&state, output, out + out2, acc2, 1);
+              bf16_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1143,7 +1251,10 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1154,22 +1265,37 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 1));
-          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 1));
-          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 1));
-          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 1));
-        }
-        f32_max_store(&state, output, out, acc0, 1);
-        f32_max_store(&state, output, out + out1, acc1, 1);
-        f32_max_store(&state, output, out + out2, acc2, 1);
-        f32_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f32_max_identity(&state);
+            vec acc1 = done ? kept[1] : f32_max_identity(&state);
+            vec acc2 = done ? kept[2] : f32_max_identity(&state);
+            vec acc3 = done ? kept[3] : f32_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 1));
+              acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 1));
+              acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 1));
+              acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f32_max_store(&state, output, out, acc0, 1);
+              f32_max_store(&state, output, out + out1, acc1, 1);
+              f32_max_store(&state, output, out + out2, acc2, 1);
+              f32_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1305,7 +1431,10 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1316,22 +1445,37 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 1));
-          acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 1));
-          acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 1));
-          acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 1));
-        }
-        f64_max_store(&state, output, out, acc0, 1);
-        f64_max_store(&state, output, out + out1, acc1, 1);
-        f64_max_store(&state, output, out + out2, acc2, 1);
-        f64_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f64_max_identity(&state);
+            vec acc1 = done ? kept[1] : f64_max_identity(&state);
+            vec acc2 = done ? kept[2] : f64_max_identity(&state);
+            vec acc3 = done ? kept[3] : f64_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 1));
+              acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 1));
+              acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 1));
+              acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f64_max_store(&state, output, out, acc0, 1);
+              f64_max_store(&state, output, out + out1, acc1, 1);
+              f64_max_store(&state, output, out + out2, acc2, 1);
+              f64_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1491,7 +1635,10 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1502,22 +1649,37 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = k16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 1));
-          acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 1));
-          acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 1));
-          acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 1));
-        }
-        k16_max_store(&state, output, out, acc0, 1);
-        k16_max_store(&state, output, out + out1, acc1, 1);
-        k16_max_store(&state, output, out + out2, acc2, 1);
-        k16_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : k16_max_identity(&state);
+            vec acc1 = done ? kept[1] : k16_max_identity(&state);
+            vec acc2 = done ? kept[2] : k16_max_identity(&state);
+            vec acc3 = done ? kept[3] : k16_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 1));
+              acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 1));
+              acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 1));
+              acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              k16_max_store(&state, output, out, acc0, 1);
+              k16_max_store(&state, output, out + out1, acc1, 1);
+              k16_max_store(&state, output, out + out2, acc2, 1);
+              k16_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1677,7 +1839,10 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1688,22 +1853,37 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = k32_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 1));
-          acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 1));
-          acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 1));
-          acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 1));
-        }
-        k32_max_store(&state, output, out, acc0, 1);
-        k32_max_store(&state, output, out + out1, acc1, 1);
-        k32_max_store(&state, output, out + out2, acc2, 1);
-        k32_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : k32_max_identity(&state);
+            vec acc1 = done ? kept[1] : k32_max_identity(&state);
+            vec acc2 = done ? kept[2] : k32_max_identity(&state);
+            vec acc3 = done ? kept[3] : k32_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 1));
+              acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 1));
+              acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 1));
+              acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              k32_max_store(&state, output, out, acc0, 1);
+              k32_max_store(&state, output, out + out1, acc1, 1);
+              k32_max_store(&state, output, out + out2, acc2, 1);
+              k32_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1863,7 +2043,10 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__scalar_u1(
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1874,22 +2057,37 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = k64_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 1));
-          acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 1));
-          acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 1));
-          acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 1));
-        }
-        k64_max_store(&state, output, out, acc0, 1);
-        k64_max_store(&state, output, out + out1, acc1, 1);
-        k64_max_store(&state, output, out + out2, acc2, 1);
-        k64_max_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : k64_max_identity(&state);
+            vec acc1 = done ? kept[1] : k64_max_identity(&state);
+            vec acc2 = done ? kept[2] : k64_max_identity(&state);
+            vec acc3 = done ? kept[3] : k64_max_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 1));
+              acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 1));
+              acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 1));
+              acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              k64_max_store(&state, output, out, acc0, 1);
+              k64_max_store(&state, output, out + out1, acc1, 1);
+              k64_max_store(&state, output, out + out2, acc2, 1);
+              k64_max_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }

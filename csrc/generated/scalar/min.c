@@ -133,7 +133,10 @@ void simdpool_u8_minpool_minmax_ukernel_spans__scalar_u1(
   const struct u8_min state = u8_min_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -144,22 +147,37 @@ void simdpool_u8_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u8_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 1));
-          acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 1));
-          acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 1));
-          acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 1));
-        }
-        u8_min_store(&state, output, out, acc0, 1);
-        u8_min_store(&state, output, out + out1, acc1, 1);
-        u8_min_store(&state, output, out + out2, acc2, 1);
-        u8_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u8_min_identity(&state);
+            vec acc1 = done ? kept[1] : u8_min_identity(&state);
+            vec acc2 = done ? kept[2] : u8_min_identity(&state);
+            vec acc3 = done ? kept[3] : u8_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 1));
+              acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 1));
+              acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 1));
+              acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u8_min_store(&state, output, out, acc0, 1);
+              u8_min_store(&state, output, out + out1, acc1, 1);
+              u8_min_store(&state, output, out + out2, acc2, 1);
+              u8_min_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -295,7 +313,10 @@ void simdpool_s8_minpool_minmax_ukernel_spans__scalar_u1(
   const struct s8_min state = s8_min_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -306,22 +327,37 @@ void simdpool_s8_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s8_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 1));
-          acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 1));
-          acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 1));
-          acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 1));
-        }
-        s8_min_store(&state, output, out, acc0, 1);
-        s8_min_store(&state, output, out + out1, acc1, 1);
-        s8_min_store(&state, output, out + out2, acc2, 1);
-        s8_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s8_min_identity(&state);
+            vec acc1 = done ? kept[1] : s8_min_identity(&state);
+            vec acc2 = done ? kept[2] : s8_min_identity(&state);
+            vec acc3 = done ? kept[3] : s8_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 1));
+              acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 1));
+              acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 1));
+              acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s8_min_store(&state, output, out, acc0, 1);
+              s8_min_store(&state, output, out + out1, acc1, 1);
+              s8_min_store(&state, output, out + out2, acc2, 1);
+              s8_min_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -457,7 +493,10 @@ void simdpool_u16_minpool_minmax_ukernel_spans__scalar_u1(
   const struct u16_min state = u16_min_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -468,22 +507,37 @@ void simdpool_u16_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 1));
-          acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 1));
-          acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 1));
-          acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 1));
-        }
-        u16_min_store(&state, output, out, acc0, 1);
-        u16_min_store(&state, output, out + out1, acc1, 1);
-        u16_min_store(&state, output, out + out2, acc2, 1);
-        u16_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u16_min_identity(&state);
+            vec acc1 = done ? kept[1] : u16_min_identity(&state);
+            vec acc2 = done ? kept[2] : u16_min_identity(&state);
+            vec acc3 = done ? kept[3] : u16_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 1));
+              acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 1));
+              acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 1));
+              acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u16_min_store(&state, output, out, acc0, 1);
+              u16_min_store(&state, output, out + out1, acc1, 1);
+              u16_min_store(&state, output, out + out2, acc2, 1);
+              u16_min_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -619,7 +673,10 @@ void simdpool_s16_minpool_minmax_ukernel_spans__scalar_u1(
   const struct s16_min state = s16_min_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -630,384 +687,37 @@ void simdpool_s16_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 1));
-          acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 1));
-          acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 1));
-          acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 1));
-        }
-        s16_min_store(&state, output, out, acc0, 1);
-        s16_min_store(&state, output, out + out1, acc1, 1);
-        s16_min_store(&state, output, out + out2, acc2, 1);
-        s16_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// ---- f16_min ------------------------------------------------------------------------------------
-
-struct f16_min {
-  vec mask, bias, nans, min, max;
-  bool clamps;
-};
-
-// Sign-complement: inverting a negative number's magnitude sorts it as an integer. Its own inverse.
-INLINE vec f16_min_complement(const struct f16_min* state, vec v) { return v_xor(v, v_and(v_sign_16(v), state->mask)); }
-
-INLINE struct f16_min f16_min_prepare(const struct simdpool_params* params) {
-  const int16_t bias = (int16_t) (0x3ff), nans = bias < 0 ? -bias : bias;
-  const int16_t mask = (int16_t) (INT16_MAX);
-  int16_t a = params->min.s16, b = params->max.s16;
-  a ^= a < 0 ? mask : 0;
-  b ^= b < 0 ? mask : 0;
-  const int16_t low = a < b ? a : b, high = a < b ? b : a;
-  return (struct f16_min) {
-      .mask = v_splat_16(mask), .bias = v_splat_16(bias), .nans = v_splat_16(nans),
-      .min = v_splat_16(low - nans), .max = v_splat_16(high + nans),
-      .clamps = low != INT16_MIN + nans || high != INT16_MAX - nans};
-}
-
-INLINE vec f16_min_identity(const struct f16_min* state UNUSED) { return v_splat_16(INT16_MAX); }
-
-// That leaves NaNs at both ends. The bias wraps those of one end round to the other.
-INLINE vec f16_min_decode(const struct f16_min* state, vec v) {
-  v = f16_min_complement(state, v);
-  return v_add_16(v, state->bias);
-}
-
-INLINE vec f16_min_encode(const struct f16_min* state, vec v) {
-  v = v_sub_16(v, state->bias);
-  if (UNLIKELY(state->clamps)) {
-    // NaNs pass both bounds: they sit on top for the lower one, and at the bottom for the upper.
-    v = v_add_16(v_max_s16(v_sub_16(v, state->nans), state->min), state->nans);
-    v = v_sub_16(v_min_s16(v_add_16(v, state->nans), state->max), state->nans);
-  }
-  return f16_min_complement(state, v);
-}
-
-INLINE vec f16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 1 if that is fewer.
-INLINE vec f16_min_load(const struct f16_min* state, const uint16_t* p, ptrdiff_t count) {
-  return f16_min_decode(state, v_load(p, count * 2, 2));
-}
-
-INLINE void f16_min_store(const struct f16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, f16_min_encode(state, v), count * 2, 2);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void f16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct f16_min state = f16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-        vec acc = first ? f16_min_load(&state, (const uint16_t*) output + c, left) : f16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = f16_min_fold(acc, f16_min_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        f16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_f16_minpool_minmax_ukernel_9p__scalar_u1(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9) {
-    f16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_min state = f16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 1;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
-        const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
-        const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 1);
-        const vec v3 = f16_min_load(&state, (const uint16_t*) (i3 + offset), 1);
-        const vec v4 = f16_min_load(&state, (const uint16_t*) (i4 + offset), 1);
-        const vec v5 = f16_min_load(&state, (const uint16_t*) (i5 + offset), 1);
-        const vec v6 = f16_min_load(&state, (const uint16_t*) (i6 + offset), 1);
-        const vec v7 = f16_min_load(&state, (const uint16_t*) (i7 + offset), 1);
-        const vec v8 = f16_min_load(&state, (const uint16_t*) (i8 + offset), 1);
-        f16_min_store(&state, output, c, f16_min_fold(f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)), f16_min_fold(f16_min_fold(v4, v5), f16_min_fold(v6, f16_min_fold(v7, v8)))), 1);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
-      const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
-      const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 1);
-      const vec v3 = f16_min_load(&state, (const uint16_t*) (i3 + offset), 1);
-      const vec v4 = f16_min_load(&state, (const uint16_t*) (i4 + offset), 1);
-      const vec v5 = f16_min_load(&state, (const uint16_t*) (i5 + offset), 1);
-      const vec v6 = f16_min_load(&state, (const uint16_t*) (i6 + offset), 1);
-      const vec v7 = f16_min_load(&state, (const uint16_t*) (i7 + offset), 1);
-      const vec v8 = f16_min_load(&state, (const uint16_t*) (i8 + offset), 1);
-      f16_min_store(&state, output, last, f16_min_fold(f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)), f16_min_fold(f16_min_fold(v4, v5), f16_min_fold(v6, f16_min_fold(v7, v8)))), 1);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_min_fold(acc0, f16_min_load(&state, p, 1));
-          acc1 = f16_min_fold(acc1, f16_min_load(&state, p + in1, 1));
-          acc2 = f16_min_fold(acc2, f16_min_load(&state, p + in2, 1));
-          acc3 = f16_min_fold(acc3, f16_min_load(&state, p + in3, 1));
-        }
-        f16_min_store(&state, output, out, acc0, 1);
-        f16_min_store(&state, output, out + out1, acc1, 1);
-        f16_min_store(&state, output, out + out2, acc2, 1);
-        f16_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// ---- bf16_min -----------------------------------------------------------------------------------
-
-struct bf16_min {
-  vec mask, bias, nans, min, max;
-  bool clamps;
-};
-
-// Sign-complement: inverting a negative number's magnitude sorts it as an integer. Its own inverse.
-INLINE vec bf16_min_complement(const struct bf16_min* state, vec v) { return v_xor(v, v_and(v_sign_16(v), state->mask)); }
-
-INLINE struct bf16_min bf16_min_prepare(const struct simdpool_params* params) {
-  const int16_t bias = (int16_t) (0x7f), nans = bias < 0 ? -bias : bias;
-  const int16_t mask = (int16_t) (INT16_MAX);
-  int16_t a = params->min.s16, b = params->max.s16;
-  a ^= a < 0 ? mask : 0;
-  b ^= b < 0 ? mask : 0;
-  const int16_t low = a < b ? a : b, high = a < b ? b : a;
-  return (struct bf16_min) {
-      .mask = v_splat_16(mask), .bias = v_splat_16(bias), .nans = v_splat_16(nans),
-      .min = v_splat_16(low - nans), .max = v_splat_16(high + nans),
-      .clamps = low != INT16_MIN + nans || high != INT16_MAX - nans};
-}
-
-INLINE vec bf16_min_identity(const struct bf16_min* state UNUSED) { return v_splat_16(INT16_MAX); }
-
-// That leaves NaNs at both ends. The bias wraps those of one end round to the other.
-INLINE vec bf16_min_decode(const struct bf16_min* state, vec v) {
-  v = bf16_min_complement(state, v);
-  return v_add_16(v, state->bias);
-}
-
-INLINE vec bf16_min_encode(const struct bf16_min* state, vec v) {
-  v = v_sub_16(v, state->bias);
-  if (UNLIKELY(state->clamps)) {
-    // NaNs pass both bounds: they sit on top for the lower one, and at the bottom for the upper.
-    v = v_add_16(v_max_s16(v_sub_16(v, state->nans), state->min), state->nans);
-    v = v_sub_16(v_min_s16(v_add_16(v, state->nans), state->max), state->nans);
-  }
-  return bf16_min_complement(state, v);
-}
-
-INLINE vec bf16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 1 if that is fewer.
-INLINE vec bf16_min_load(const struct bf16_min* state, const uint16_t* p, ptrdiff_t count) {
-  return bf16_min_decode(state, v_load(p, count * 2, 2));
-}
-
-INLINE void bf16_min_store(const struct bf16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, bf16_min_encode(state, v), count * 2, 2);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void bf16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct bf16_min state = bf16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-        vec acc = first ? bf16_min_load(&state, (const uint16_t*) output + c, left) : bf16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = bf16_min_fold(acc, bf16_min_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        bf16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_9p__scalar_u1(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9) {
-    bf16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_min state = bf16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 1;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
-        const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
-        const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 1);
-        const vec v3 = bf16_min_load(&state, (const uint16_t*) (i3 + offset), 1);
-        const vec v4 = bf16_min_load(&state, (const uint16_t*) (i4 + offset), 1);
-        const vec v5 = bf16_min_load(&state, (const uint16_t*) (i5 + offset), 1);
-        const vec v6 = bf16_min_load(&state, (const uint16_t*) (i6 + offset), 1);
-        const vec v7 = bf16_min_load(&state, (const uint16_t*) (i7 + offset), 1);
-        const vec v8 = bf16_min_load(&state, (const uint16_t*) (i8 + offset), 1);
-        bf16_min_store(&state, output, c, bf16_min_fold(bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)), bf16_min_fold(bf16_min_fold(v4, v5), bf16_min_fold(v6, bf16_min_fold(v7, v8)))), 1);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
-      const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
-      const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 1);
-      const vec v3 = bf16_min_load(&state, (const uint16_t*) (i3 + offset), 1);
-      const vec v4 = bf16_min_load(&state, (const uint16_t*) (i4 + offset), 1);
-      const vec v5 = bf16_min_load(&state, (const uint16_t*) (i5 + offset), 1);
-      const vec v6 = bf16_min_load(&state, (const uint16_t*) (i6 + offset), 1);
-      const vec v7 = bf16_min_load(&state, (const uint16_t*) (i7 + offset), 1);
-      const vec v8 = bf16_min_load(&state, (const uint16_t*) (i8 + offset), 1);
-      bf16_min_store(&state, output, last, bf16_min_fold(bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)), bf16_min_fold(bf16_min_fold(v4, v5), bf16_min_fold(v6, bf16_min_fold(v7, v8)))), 1);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_min_fold(acc0, bf16_min_load(&state, p, 1));
-          acc1 = bf16_min_fold(acc1, bf16_min_load(&state, p + in1, 1));
-          acc2 = bf16_min_fold(acc2, bf16_min_load(&state, p + in2, 1));
-          acc3 = bf16_min_fold(acc3, bf16_min_load(&state, p + in3, 1));
-        }
-        bf16_min_store(&state, output, out, acc0, 1);
-        bf16_min_store(&state, output, out + out1, acc1, 1);
-        bf16_min_store(&state, output, out + out2, acc2, 1);
-        bf16_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s16_min_identity(&state);
+            vec acc1 = done ? kept[1] : s16_min_identity(&state);
+            vec acc2 = done ? kept[2] : s16_min_identity(&state);
+            vec acc3 = done ? kept[3] : s16_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 1));
+              acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 1));
+              acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 1));
+              acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s16_min_store(&state, output, out, acc0, 1);
+              s16_min_store(&state, output, out + out1, acc1, 1);
+              s16_min_store(&state, output, out + out2, acc2, 1);
+              s16_min_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1143,7 +853,10 @@ void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1154,22 +867,37 @@ void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 1));
-          acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 1));
-          acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 1));
-          acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 1));
-        }
-        f32_min_store(&state, output, out, acc0, 1);
-        f32_min_store(&state, output, out + out1, acc1, 1);
-        f32_min_store(&state, output, out + out2, acc2, 1);
-        f32_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f32_min_identity(&state);
+            vec acc1 = done ? kept[1] : f32_min_identity(&state);
+            vec acc2 = done ? kept[2] : f32_min_identity(&state);
+            vec acc3 = done ? kept[3] : f32_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 1));
+              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 1));
+              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 1));
+              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f32_min_store(&state, output, out, acc0, 1);
+              f32_min_store(&state, output, out + out1, acc1, 1);
+              f32_min_store(&state, output, out + out2, acc2, 1);
+              f32_min_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1305,7 +1033,10 @@ void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1316,22 +1047,37 @@ void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 1));
-          acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 1));
-          acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 1));
-          acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 1));
-        }
-        f64_min_store(&state, output, out, acc0, 1);
-        f64_min_store(&state, output, out + out1, acc1, 1);
-        f64_min_store(&state, output, out + out2, acc2, 1);
-        f64_min_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f64_min_identity(&state);
+            vec acc1 = done ? kept[1] : f64_min_identity(&state);
+            vec acc2 = done ? kept[2] : f64_min_identity(&state);
+            vec acc3 = done ? kept[3] : f64_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 1));
+              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 1));
+              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 1));
+              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f64_min_store(&state, output, out, acc0, 1);
+              f64_min_store(&state, output, out + out1, acc1, 1);
+              f64_min_store(&state, output, out + out2, acc2, 1);
+              f64_min_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }

@@ -42,10 +42,10 @@ INLINE vec v_select_8(mask8 m, vec a, vec b) { return m ? a : b; }
 INLINE mask8 m_or_8(mask8 a, mask8 b) { return a | b; }
 INLINE mask8 m_equal_8(vec a, vec b) { return (uint8_t) a == (uint8_t) b; }
 INLINE mask8 m_greater_s8(vec a, vec b) { return (int8_t) a > (int8_t) b; }
-INLINE vec v_max_u8(vec a, vec b) { return (uint8_t) a > (uint8_t) b ? a : b; }
-INLINE vec v_min_u8(vec a, vec b) { return (uint8_t) a < (uint8_t) b ? a : b; }
-INLINE vec v_max_s8(vec a, vec b) { return (int8_t) a > (int8_t) b ? a : b; }
-INLINE vec v_min_s8(vec a, vec b) { return (int8_t) a < (int8_t) b ? a : b; }
+INLINE vec v_max_u8(vec a, vec b) { const uint8_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_u8(vec a, vec b) { const uint8_t x = a, y = b; return x < y ? x : y; }
+INLINE vec v_max_s8(vec a, vec b) { const int8_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_s8(vec a, vec b) { const int8_t x = a, y = b; return x < y ? x : y; }
 INLINE vec v_u8_to_s16(vec v) { return (uint8_t) v; }
 INLINE vec v_s8_to_s16(vec v) { return (vec) (int8_t) v; }
 INLINE vec v_narrow_16(vec v) { return v; }
@@ -60,10 +60,10 @@ INLINE vec v_select_16(mask16 m, vec a, vec b) { return m ? a : b; }
 INLINE mask16 m_or_16(mask16 a, mask16 b) { return a | b; }
 INLINE mask16 m_equal_16(vec a, vec b) { return (uint16_t) a == (uint16_t) b; }
 INLINE mask16 m_greater_s16(vec a, vec b) { return (int16_t) a > (int16_t) b; }
-INLINE vec v_max_u16(vec a, vec b) { return (uint16_t) a > (uint16_t) b ? a : b; }
-INLINE vec v_min_u16(vec a, vec b) { return (uint16_t) a < (uint16_t) b ? a : b; }
-INLINE vec v_max_s16(vec a, vec b) { return (int16_t) a > (int16_t) b ? a : b; }
-INLINE vec v_min_s16(vec a, vec b) { return (int16_t) a < (int16_t) b ? a : b; }
+INLINE vec v_max_u16(vec a, vec b) { const uint16_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_u16(vec a, vec b) { const uint16_t x = a, y = b; return x < y ? x : y; }
+INLINE vec v_max_s16(vec a, vec b) { const int16_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_s16(vec a, vec b) { const int16_t x = a, y = b; return x < y ? x : y; }
 INLINE vec v_u16_to_s32(vec v) { return (uint16_t) v; }
 INLINE vec v_s16_to_s32(vec v) { return (vec) (int16_t) v; }
 INLINE vec v_narrow_32(vec v) { return v; }
@@ -78,10 +78,10 @@ INLINE vec v_select_32(mask32 m, vec a, vec b) { return m ? a : b; }
 INLINE mask32 m_or_32(mask32 a, mask32 b) { return a | b; }
 INLINE mask32 m_equal_32(vec a, vec b) { return (uint32_t) a == (uint32_t) b; }
 INLINE mask32 m_greater_s32(vec a, vec b) { return (int32_t) a > (int32_t) b; }
-INLINE vec v_max_u32(vec a, vec b) { return (uint32_t) a > (uint32_t) b ? a : b; }
-INLINE vec v_min_u32(vec a, vec b) { return (uint32_t) a < (uint32_t) b ? a : b; }
-INLINE vec v_max_s32(vec a, vec b) { return (int32_t) a > (int32_t) b ? a : b; }
-INLINE vec v_min_s32(vec a, vec b) { return (int32_t) a < (int32_t) b ? a : b; }
+INLINE vec v_max_u32(vec a, vec b) { const uint32_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_u32(vec a, vec b) { const uint32_t x = a, y = b; return x < y ? x : y; }
+INLINE vec v_max_s32(vec a, vec b) { const int32_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_s32(vec a, vec b) { const int32_t x = a, y = b; return x < y ? x : y; }
 INLINE vec v_u32_to_s64(vec v) { return (uint32_t) v; }
 INLINE vec v_s32_to_s64(vec v) { return (vec) (int32_t) v; }
 INLINE vec v_narrow_64(vec v) { return v; }
@@ -96,10 +96,10 @@ INLINE vec v_select_64(mask64 m, vec a, vec b) { return m ? a : b; }
 INLINE mask64 m_or_64(mask64 a, mask64 b) { return a | b; }
 INLINE mask64 m_equal_64(vec a, vec b) { return (uint64_t) a == (uint64_t) b; }
 INLINE mask64 m_greater_s64(vec a, vec b) { return (int64_t) a > (int64_t) b; }
-INLINE vec v_max_u64(vec a, vec b) { return (uint64_t) a > (uint64_t) b ? a : b; }
-INLINE vec v_min_u64(vec a, vec b) { return (uint64_t) a < (uint64_t) b ? a : b; }
-INLINE vec v_max_s64(vec a, vec b) { return (int64_t) a > (int64_t) b ? a : b; }
-INLINE vec v_min_s64(vec a, vec b) { return (int64_t) a < (int64_t) b ? a : b; }
+INLINE vec v_max_u64(vec a, vec b) { const uint64_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_u64(vec a, vec b) { const uint64_t x = a, y = b; return x < y ? x : y; }
+INLINE vec v_max_s64(vec a, vec b) { const int64_t x = a, y = b; return x > y ? x : y; }
+INLINE vec v_min_s64(vec a, vec b) { const int64_t x = a, y = b; return x < y ? x : y; }
 
 INLINE vec v_mul_16(vec a, vec b) { return a * b; }
 INLINE vec v_mul_high_u16(vec a, vec b) { return (a & 0xffff) * (b & 0xffff) >> 16; }
@@ -159,15 +159,18 @@ INLINE vec v_f32_to_f16(vec v) {
 
 // ---- The same on every ISA -------------------------------------------------------------------
 
+INLINE vec load_part(const void* p, ptrdiff_t bytes, ptrdiff_t most) { return v_load_some(p, greatest(bytes, 0), most); }
+INLINE void store_part(void* p, vec v, ptrdiff_t bytes, ptrdiff_t most) { v_store_some(p, v, bytes, most); }
+
 // Loads `bytes`, but no more than the constant `most`, into the low lanes.
 INLINE vec v_load(const void* p, ptrdiff_t bytes, ptrdiff_t most) {
-  return LIKELY(bytes >= most) ? v_load_all(p, most) : v_load_some(p, greatest(bytes, 0), most);
+  return LIKELY(bytes >= most) ? v_load_all(p, most) : load_part(p, bytes, most);
 }
 
 // Stores `bytes`, but no more than the constant `most`, from the low lanes.
 INLINE void v_store(void* p, vec v, ptrdiff_t bytes, ptrdiff_t most) {
   if (LIKELY(bytes >= most)) v_store_all(p, v, most);
-  else v_store_some(p, v, bytes, most);
+  else store_part(p, v, bytes, most);
 }
 
 OUT_OF_LINE vec load_at_edge(const char* p, const char* begin, const char* end, ptrdiff_t most) {

@@ -149,7 +149,10 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -160,22 +163,37 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u8_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
-          acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
-          acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
-          acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
-        }
-        u8_sum_store(&state, output, out, acc0, 1);
-        u8_sum_store(&state, output, out + out1, acc1, 1);
-        u8_sum_store(&state, output, out + out2, acc2, 1);
-        u8_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u8_sum_identity(&state);
+            vec acc1 = done ? kept[1] : u8_sum_identity(&state);
+            vec acc2 = done ? kept[2] : u8_sum_identity(&state);
+            vec acc3 = done ? kept[3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
+              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
+              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
+              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u8_sum_store(&state, output, out, acc0, 1);
+              u8_sum_store(&state, output, out + out1, acc1, 1);
+              u8_sum_store(&state, output, out + out2, acc2, 1);
+              u8_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -187,7 +205,10 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -198,29 +219,40 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
-            acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
-            acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
-            acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = u8_sum_identity(&state);
+            vec acc1 = u8_sum_identity(&state);
+            vec acc2 = u8_sum_identity(&state);
+            vec acc3 = u8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
+              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
+              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
+              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            u8_sum_flush(kept[0], acc0);
+            u8_sum_flush(kept[1], acc1);
+            u8_sum_flush(kept[2], acc2);
+            u8_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          u8_sum_flush(totals[0], acc0);
-          u8_sum_flush(totals[1], acc1);
-          u8_sum_flush(totals[2], acc2);
-          u8_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -373,7 +405,10 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -384,22 +419,37 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s8_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
-          acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
-          acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
-          acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
-        }
-        s8_sum_store(&state, output, out, acc0, 1);
-        s8_sum_store(&state, output, out + out1, acc1, 1);
-        s8_sum_store(&state, output, out + out2, acc2, 1);
-        s8_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s8_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s8_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s8_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
+              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
+              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
+              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s8_sum_store(&state, output, out, acc0, 1);
+              s8_sum_store(&state, output, out + out1, acc1, 1);
+              s8_sum_store(&state, output, out + out2, acc2, 1);
+              s8_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -411,7 +461,10 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -422,29 +475,40 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
-            acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
-            acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
-            acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = s8_sum_identity(&state);
+            vec acc1 = s8_sum_identity(&state);
+            vec acc2 = s8_sum_identity(&state);
+            vec acc3 = s8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
+              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
+              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
+              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            s8_sum_flush(kept[0], acc0);
+            s8_sum_flush(kept[1], acc1);
+            s8_sum_flush(kept[2], acc2);
+            s8_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          s8_sum_flush(totals[0], acc0);
-          s8_sum_flush(totals[1], acc1);
-          s8_sum_flush(totals[2], acc2);
-          s8_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -586,7 +650,10 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -597,22 +664,37 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
-          acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
-          acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
-          acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
-        }
-        u16_sum_store(&state, output, out, acc0, 1);
-        u16_sum_store(&state, output, out + out1, acc1, 1);
-        u16_sum_store(&state, output, out + out2, acc2, 1);
-        u16_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : u16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : u16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
+              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
+              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
+              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u16_sum_store(&state, output, out, acc0, 1);
+              u16_sum_store(&state, output, out + out1, acc1, 1);
+              u16_sum_store(&state, output, out + out2, acc2, 1);
+              u16_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -624,7 +706,10 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -635,29 +720,40 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
-            acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
-            acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
-            acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = u16_sum_identity(&state);
+            vec acc1 = u16_sum_identity(&state);
+            vec acc2 = u16_sum_identity(&state);
+            vec acc3 = u16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
+              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
+              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
+              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            u16_sum_flush(kept[0], acc0);
+            u16_sum_flush(kept[1], acc1);
+            u16_sum_flush(kept[2], acc2);
+            u16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          u16_sum_flush(totals[0], acc0);
-          u16_sum_flush(totals[1], acc1);
-          u16_sum_flush(totals[2], acc2);
-          u16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -799,7 +895,10 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -810,22 +909,37 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
-          acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
-          acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
-          acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
-        }
-        s16_sum_store(&state, output, out, acc0, 1);
-        s16_sum_store(&state, output, out + out1, acc1, 1);
-        s16_sum_store(&state, output, out + out2, acc2, 1);
-        s16_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
+              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
+              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
+              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s16_sum_store(&state, output, out, acc0, 1);
+              s16_sum_store(&state, output, out + out1, acc1, 1);
+              s16_sum_store(&state, output, out + out2, acc2, 1);
+              s16_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -837,7 +951,10 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -848,29 +965,40 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
-            acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
-            acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
-            acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = s16_sum_identity(&state);
+            vec acc1 = s16_sum_identity(&state);
+            vec acc2 = s16_sum_identity(&state);
+            vec acc3 = s16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
+              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
+              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
+              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            s16_sum_flush(kept[0], acc0);
+            s16_sum_flush(kept[1], acc1);
+            s16_sum_flush(kept[2], acc2);
+            s16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          s16_sum_flush(totals[0], acc0);
-          s16_sum_flush(totals[1], acc1);
-          s16_sum_flush(totals[2], acc2);
-          s16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1012,7 +1140,10 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1023,22 +1154,37 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
-          acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
-          acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
-          acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
-        }
-        f16_sum_store(&state, output, out, acc0, 1);
-        f16_sum_store(&state, output, out + out1, acc1, 1);
-        f16_sum_store(&state, output, out + out2, acc2, 1);
-        f16_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
+              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
+              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
+              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f16_sum_store(&state, output, out, acc0, 1);
+              f16_sum_store(&state, output, out + out1, acc1, 1);
+              f16_sum_store(&state, output, out + out2, acc2, 1);
+              f16_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1050,7 +1196,10 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1061,29 +1210,40 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
-            acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
-            acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
-            acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = f16_sum_identity(&state);
+            vec acc1 = f16_sum_identity(&state);
+            vec acc2 = f16_sum_identity(&state);
+            vec acc3 = f16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
+              acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
+              acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
+              acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            f16_sum_flush(kept[0], acc0);
+            f16_sum_flush(kept[1], acc1);
+            f16_sum_flush(kept[2], acc2);
+            f16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          f16_sum_flush(totals[0], acc0);
-          f16_sum_flush(totals[1], acc1);
-          f16_sum_flush(totals[2], acc2);
-          f16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1225,7 +1385,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1236,22 +1399,37 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
-          acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
-          acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
-          acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
-        }
-        bf16_sum_store(&state, output, out, acc0, 1);
-        bf16_sum_store(&state, output, out + out1, acc1, 1);
-        bf16_sum_store(&state, output, out + out2, acc2, 1);
-        bf16_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
+              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
+              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
+              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              bf16_sum_store(&state, output, out, acc0, 1);
+              bf16_sum_store(&state, output, out + out1, acc1, 1);
+              bf16_sum_store(&state, output, out + out2, acc2, 1);
+              bf16_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1263,7 +1441,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1274,29 +1455,40 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
-            acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
-            acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
-            acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = bf16_sum_identity(&state);
+            vec acc1 = bf16_sum_identity(&state);
+            vec acc2 = bf16_sum_identity(&state);
+            vec acc3 = bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
+              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
+              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
+              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            bf16_sum_flush(kept[0], acc0);
+            bf16_sum_flush(kept[1], acc1);
+            bf16_sum_flush(kept[2], acc2);
+            bf16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          bf16_sum_flush(totals[0], acc0);
-          bf16_sum_flush(totals[1], acc1);
-          bf16_sum_flush(totals[2], acc2);
-          bf16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1434,7 +1626,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1445,22 +1640,37 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
-          acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
-          acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
-          acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
-        }
-        f32_sum_store(&state, output, out, acc0, 1);
-        f32_sum_store(&state, output, out + out1, acc1, 1);
-        f32_sum_store(&state, output, out + out2, acc2, 1);
-        f32_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f32_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f32_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f32_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
+              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
+              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
+              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f32_sum_store(&state, output, out, acc0, 1);
+              f32_sum_store(&state, output, out + out1, acc1, 1);
+              f32_sum_store(&state, output, out + out2, acc2, 1);
+              f32_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1472,7 +1682,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 32;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1483,29 +1696,40 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 32) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 32); t > 0; t--, p += a.tap_stride) {
-            acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
-            acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
-            acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
-            acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = f32_sum_identity(&state);
+            vec acc1 = f32_sum_identity(&state);
+            vec acc2 = f32_sum_identity(&state);
+            vec acc3 = f32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
+              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
+              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
+              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            f32_sum_flush(kept[0], acc0);
+            f32_sum_flush(kept[1], acc1);
+            f32_sum_flush(kept[2], acc2);
+            f32_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          f32_sum_flush(totals[0], acc0);
-          f32_sum_flush(totals[1], acc1);
-          f32_sum_flush(totals[2], acc2);
-          f32_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1636,7 +1860,10 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1647,22 +1874,37 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 1));
-          acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 1));
-          acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 1));
-          acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 1));
-        }
-        f64_sum_store(&state, output, out, acc0, 1);
-        f64_sum_store(&state, output, out + out1, acc1, 1);
-        f64_sum_store(&state, output, out + out2, acc2, 1);
-        f64_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f64_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f64_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f64_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f64_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 1));
+              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 1));
+              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 1));
+              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f64_sum_store(&state, output, out, acc0, 1);
+              f64_sum_store(&state, output, out + out1, acc1, 1);
+              f64_sum_store(&state, output, out + out2, acc2, 1);
+              f64_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1785,7 +2027,10 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1796,22 +2041,37 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u32_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 1));
-          acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 1));
-          acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 1));
-          acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 1));
-        }
-        u32_sum_store(&state, output, out, acc0, 1);
-        u32_sum_store(&state, output, out + out1, acc1, 1);
-        u32_sum_store(&state, output, out + out2, acc2, 1);
-        u32_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : u32_sum_identity(&state);
+            vec acc1 = done ? kept[1] : u32_sum_identity(&state);
+            vec acc2 = done ? kept[2] : u32_sum_identity(&state);
+            vec acc3 = done ? kept[3] : u32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 1));
+              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 1));
+              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 1));
+              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              u32_sum_store(&state, output, out, acc0, 1);
+              u32_sum_store(&state, output, out + out1, acc1, 1);
+              u32_sum_store(&state, output, out + out2, acc2, 1);
+              u32_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1934,7 +2194,10 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1945,22 +2208,37 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s32_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 1));
-          acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 1));
-          acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 1));
-          acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 1));
-        }
-        s32_sum_store(&state, output, out, acc0, 1);
-        s32_sum_store(&state, output, out + out1, acc1, 1);
-        s32_sum_store(&state, output, out + out2, acc2, 1);
-        s32_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s32_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s32_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s32_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 1));
+              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 1));
+              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 1));
+              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s32_sum_store(&state, output, out, acc0, 1);
+              s32_sum_store(&state, output, out + out1, acc1, 1);
+              s32_sum_store(&state, output, out + out2, acc2, 1);
+              s32_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2083,7 +2361,10 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2094,22 +2375,37 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 1));
-          acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 1));
-          acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 1));
-          acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 1));
-        }
-        s64_sum_store(&state, output, out, acc0, 1);
-        s64_sum_store(&state, output, out + out1, acc1, 1);
-        s64_sum_store(&state, output, out + out2, acc2, 1);
-        s64_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s64_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s64_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s64_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s64_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 1));
+              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 1));
+              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 1));
+              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s64_sum_store(&state, output, out, acc0, 1);
+              s64_sum_store(&state, output, out + out1, acc1, 1);
+              s64_sum_store(&state, output, out + out2, acc2, 1);
+              s64_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2353,7 +2649,10 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2364,22 +2663,37 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s64half_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 1));
-          acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 1));
-          acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 1));
-          acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 1));
-        }
-        s64half_sum_store(&state, output, out, acc0, 1);
-        s64half_sum_store(&state, output, out + out1, acc1, 1);
-        s64half_sum_store(&state, output, out + out2, acc2, 1);
-        s64half_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 1));
+              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 1));
+              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 1));
+              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              s64half_sum_store(&state, output, out, acc0, 1);
+              s64half_sum_store(&state, output, out + out1, acc1, 1);
+              s64half_sum_store(&state, output, out + out2, acc2, 1);
+              s64half_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2517,7 +2831,10 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2528,22 +2845,37 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f16nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
-          acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
-          acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
-          acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
-        }
-        f16nan_sum_store(&state, output, out, acc0, 1);
-        f16nan_sum_store(&state, output, out + out1, acc1, 1);
-        f16nan_sum_store(&state, output, out + out2, acc2, 1);
-        f16nan_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f16nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
+              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
+              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
+              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f16nan_sum_store(&state, output, out, acc0, 1);
+              f16nan_sum_store(&state, output, out + out1, acc1, 1);
+              f16nan_sum_store(&state, output, out + out2, acc2, 1);
+              f16nan_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2555,7 +2887,10 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2566,29 +2901,40 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
-            acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
-            acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
-            acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = f16nan_sum_identity(&state);
+            vec acc1 = f16nan_sum_identity(&state);
+            vec acc2 = f16nan_sum_identity(&state);
+            vec acc3 = f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
+              acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
+              acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
+              acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            f16nan_sum_flush(kept[0], acc0);
+            f16nan_sum_flush(kept[1], acc1);
+            f16nan_sum_flush(kept[2], acc2);
+            f16nan_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          f16nan_sum_flush(totals[0], acc0);
-          f16nan_sum_flush(totals[1], acc1);
-          f16nan_sum_flush(totals[2], acc2);
-          f16nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2726,7 +3072,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2737,22 +3086,37 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
-          acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
-          acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
-          acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
-        }
-        bf16nan_sum_store(&state, output, out, acc0, 1);
-        bf16nan_sum_store(&state, output, out + out1, acc1, 1);
-        bf16nan_sum_store(&state, output, out + out2, acc2, 1);
-        bf16nan_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
+              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
+              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
+              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              bf16nan_sum_store(&state, output, out, acc0, 1);
+              bf16nan_sum_store(&state, output, out + out1, acc1, 1);
+              bf16nan_sum_store(&state, output, out + out2, acc2, 1);
+              bf16nan_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2764,7 +3128,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2775,29 +3142,40 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
-            acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
-            acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
-            acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = bf16nan_sum_identity(&state);
+            vec acc1 = bf16nan_sum_identity(&state);
+            vec acc2 = bf16nan_sum_identity(&state);
+            vec acc3 = bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
+              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
+              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
+              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            bf16nan_sum_flush(kept[0], acc0);
+            bf16nan_sum_flush(kept[1], acc1);
+            bf16nan_sum_flush(kept[2], acc2);
+            bf16nan_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          bf16nan_sum_flush(totals[0], acc0);
-          bf16nan_sum_flush(totals[1], acc1);
-          bf16nan_sum_flush(totals[2], acc2);
-          bf16nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2823,7 +3201,6 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
-  v = v;
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -2935,7 +3312,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2946,22 +3326,37 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
-          acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
-          acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
-          acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
-        }
-        f32nan_sum_store(&state, output, out, acc0, 1);
-        f32nan_sum_store(&state, output, out + out1, acc1, 1);
-        f32nan_sum_store(&state, output, out + out2, acc2, 1);
-        f32nan_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
+              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
+              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
+              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f32nan_sum_store(&state, output, out, acc0, 1);
+              f32nan_sum_store(&state, output, out + out1, acc1, 1);
+              f32nan_sum_store(&state, output, out + out2, acc2, 1);
+              f32nan_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2973,7 +3368,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 32;
+  enum { BLOCKS = 512 };
+  double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2984,29 +3382,40 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][1] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 32) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 32); t > 0; t--, p += a.tap_stride) {
-            acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
-            acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
-            acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
-            acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[1] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = f32nan_sum_identity(&state);
+            vec acc1 = f32nan_sum_identity(&state);
+            vec acc2 = f32nan_sum_identity(&state);
+            vec acc3 = f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
+              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
+              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
+              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            f32nan_sum_flush(kept[0], acc0);
+            f32nan_sum_flush(kept[1], acc1);
+            f32nan_sum_flush(kept[2], acc2);
+            f32nan_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+            }
           }
-          f32nan_sum_flush(totals[0], acc0);
-          f32nan_sum_flush(totals[1], acc1);
-          f32nan_sum_flush(totals[2], acc2);
-          f32nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 1; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -3032,7 +3441,6 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
-  v = v;
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -3137,7 +3545,10 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3148,22 +3559,37 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 1));
-          acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 1));
-          acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 1));
-          acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 1));
-        }
-        f64nan_sum_store(&state, output, out, acc0, 1);
-        f64nan_sum_store(&state, output, out + out1, acc1, 1);
-        f64nan_sum_store(&state, output, out + out2, acc2, 1);
-        f64nan_sum_store(&state, output, out + out3, acc3, 1);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 1));
+              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 1));
+              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 1));
+              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 1));
+            }
+            if (done + taps == w->count) {
+              f64nan_sum_store(&state, output, out, acc0, 1);
+              f64nan_sum_store(&state, output, out + out1, acc1, 1);
+              f64nan_sum_store(&state, output, out + out2, acc2, 1);
+              f64nan_sum_store(&state, output, out + out3, acc3, 1);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }

@@ -92,17 +92,16 @@ void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = u8_argmax_load(&state, p + t, 4);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -119,7 +118,7 @@ void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       u8_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       u8_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -215,17 +214,16 @@ void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = u16_argmax_load(&state, p + t, 4);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -242,7 +240,7 @@ void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       u16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       u16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -338,17 +336,16 @@ void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
   const int32_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const int32_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = s32_argmax_load(&state, p + t, 4);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -365,7 +362,7 @@ void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       s32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       s32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -461,17 +458,16 @@ void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = bf16_argmax_load(&state, p + t, 4);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -488,7 +484,7 @@ void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       bf16_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       bf16_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }
@@ -584,17 +580,16 @@ void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  static const int32_t ramp[] = {0, 1, 2, 3};
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];  // at least one vector long
       const float* const p = input + y * a.spans.rows.input + window.first;
-      vec best = state.identity, best_index = v_load_all(ramp, sizeof ramp);
+      vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
         const vec v = f32_argmax_load(&state, p + t, 4);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_load_all(ramp, sizeof ramp)), best_index);
+        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
         if (t == last) break;
       }
       // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
@@ -611,7 +606,7 @@ void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
-      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + window.index + tap * a.tap_index);
+      best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       f32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       f32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
     }

@@ -32,6 +32,20 @@ INLINE vec u8_min_load(const struct u8_min* state, const uint8_t* p, ptrdiff_t c
   return u8_min_decode(state, v_load(p, count * 1, 16));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec u8_min_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint8_t* p) {
+  const struct u8_min state = u8_min_prepare(params);
+  vec acc = u8_min_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = u8_min_fold(acc, u8_min_load(&state, p + cross->offsets[i], (const uint8_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec u8_min_fold_pairs(vec a, vec b) { return v_in_order_8(u8_min_fold(v_even_8(a, b), v_odd_8(a, b))); }
+
 INLINE void u8_min_store(const struct u8_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, u8_min_encode(state, v), count * 1, 16);
 }
@@ -133,21 +147,10 @@ void simdpool_u8_minpool_minmax_ukernel_spans__sse2_u16(
   const struct u8_min state = u8_min_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 16) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint8_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = u8_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_min_fold(acc0, u8_min_load(&state, p, a.channels));
-        }
-        u8_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -158,22 +161,58 @@ void simdpool_u8_minpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u8_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 16));
-          acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 16));
-          acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 16));
-          acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 16));
-        }
-        u8_min_store(&state, output, out, acc0, 16);
-        u8_min_store(&state, output, out + out1, acc1, 16);
-        u8_min_store(&state, output, out + out2, acc2, 16);
-        u8_min_store(&state, output, out + out3, acc3, 16);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 16) {
+              vec acc0 = done ? kept[0] : u8_min_identity(&state);
+              vec acc1 = done ? kept[1] : u8_min_identity(&state);
+              vec acc2 = done ? kept[2] : u8_min_identity(&state);
+              vec acc3 = done ? kept[3] : u8_min_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u8_min_fold(acc0, u8_min_load(&state, p, least(a.channels, 15)));
+                acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, least(a.channels, 15)));
+                acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, least(a.channels, 15)));
+                acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, least(a.channels, 15)));
+              }
+              if (done + taps == w->count) {
+                u8_min_store(&state, output, out, acc0, least(a.channels, 15));
+                u8_min_store(&state, output, out + out1, acc1, least(a.channels, 15));
+                u8_min_store(&state, output, out + out2, acc2, least(a.channels, 15));
+                u8_min_store(&state, output, out + out3, acc3, least(a.channels, 15));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : u8_min_identity(&state);
+            vec acc1 = done ? kept[1] : u8_min_identity(&state);
+            vec acc2 = done ? kept[2] : u8_min_identity(&state);
+            vec acc3 = done ? kept[3] : u8_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 16));
+              acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 16));
+              acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 16));
+              acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 16));
+            }
+            if (done + taps == w->count) {
+              u8_min_store(&state, output, out, acc0, 16);
+              u8_min_store(&state, output, out + out1, acc1, 16);
+              u8_min_store(&state, output, out + out2, acc2, 16);
+              u8_min_store(&state, output, out + out3, acc3, 16);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -188,8 +227,30 @@ void simdpool_u8_minpool_minmax_ukernel_collapse__sse2_u16(
   const uint8_t* const end = io->input_end;
   const vec identity = u8_min_identity(&state);
   vec pending[17];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+    const mask8 tail = m_between_8(0, a.windows->count - whole);
+    const uint8_t* row = input + a.windows->first;
+    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
+      for (int i = 0; i < 4; i++, row += 4 * step) {
+        vec acc0 = v_select_8(tail, u8_min_load(&state, row + 0 * step + whole, 16), identity);
+        vec acc1 = v_select_8(tail, u8_min_load(&state, row + 1 * step + whole, 16), identity);
+        vec acc2 = v_select_8(tail, u8_min_load(&state, row + 2 * step + whole, 16), identity);
+        vec acc3 = v_select_8(tail, u8_min_load(&state, row + 3 * step + whole, 16), identity);
+        for (const uint8_t* p = row; p < row + whole; p += 16) {
+          acc0 = u8_min_fold(acc0, u8_min_load(&state, p + 0 * step, 16));
+          acc1 = u8_min_fold(acc1, u8_min_load(&state, p + 1 * step, 16));
+          acc2 = u8_min_fold(acc2, u8_min_load(&state, p + 2 * step, 16));
+          acc3 = u8_min_fold(acc3, u8_min_load(&state, p + 3 * step, 16));
+        }
+        pending[i] = u8_min_fold_pairs(u8_min_fold_pairs(acc0, acc1), u8_min_fold_pairs(acc2, acc3));
+      }
+      u8_min_store(&state, output, y, u8_min_fold_pairs(u8_min_fold_pairs(pending[0], pending[1]), u8_min_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -210,10 +271,7 @@ void simdpool_u8_minpool_minmax_ukernel_collapse__sse2_u16(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_8(u8_min_fold(v_even_8(low, high), v_odd_8(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_min_fold_pairs(pending[i], pending[i + 1]);
       }
       u8_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -408,72 +466,232 @@ void simdpool_u8_minpool_minmax_ukernel_scan__sse2_u16(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct u8_min_slide3s1 {
+  const uint8_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_min_slide3s1_middle(
+    struct u8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, 16);
+        const vec v1 = u8_min_load(&state, row1 + at, 16);
+        const vec v2 = u8_min_load(&state, row2 + at, 16);
+        const vec v3 = u8_min_load(&state, row3 + at, 16);
+        const vec shared = u8_min_fold(v1, v2);
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v3);
+      }
+      {
+        const vec upper = u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, 16);
+        u8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_min_slide3s1_edge(
+    struct u8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, channels);
+        const vec v1 = u8_min_load(&state, row1 + at, channels);
+        const vec v2 = u8_min_load(&state, row2 + at, channels);
+        const vec v3 = u8_min_load(&state, row3 + at, channels);
+        const vec shared = u8_min_fold(v1, v2);
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, channels);
+        u8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_u8_minpool_minmax_ukernel_slide_3s1__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct u8_min_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u8_min_load(&state, p + offset0, 16);
-              const vec v1 = u8_min_load(&state, p + offset1, 16);
-              const vec v2 = u8_min_load(&state, p + offset2, 16);
-              new0 = u8_min_fold(v0, u8_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u8_min_fold(partial1, new0);
-            partial1 = u8_min_fold(partial0, new0);
-            partial0 = new0;
-            u8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = u8_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = u8_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = u8_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = u8_min_fold(v0, u8_min_fold(v1, v2));
-        }
-        const vec result = u8_min_fold(partial1, new0);
-        partial1 = u8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        u8_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct u8_min_slide3s2 {
+  const uint8_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_min_slide3s2_middle(
+    struct u8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u8_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, 16);
+        const vec v1 = u8_min_load(&state, row1 + at, 16);
+        const vec v2 = u8_min_load(&state, row2 + at, 16);
+        const vec v3 = u8_min_load(&state, row3 + at, 16);
+        const vec v4 = u8_min_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = u8_min_fold(shared, u8_min_fold(v0, v1));
+        lower0 = u8_min_fold(shared, u8_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, 16);
+        const vec v1 = u8_min_load(&state, row1 + at, 16);
+        const vec v2 = u8_min_load(&state, row2 + at, 16);
+        const vec v3 = u8_min_load(&state, row3 + at, 16);
+        const vec v4 = u8_min_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = u8_min_fold(shared, u8_min_fold(v0, v1));
+        lower1 = u8_min_fold(shared, u8_min_fold(v3, v4));
+      }
+      {
+        const vec upper = u8_min_fold(columns->upper[0], u8_min_fold(upper0, upper1));
+        const vec lower = u8_min_fold(columns->lower[0], u8_min_fold(lower0, lower1));
+        u8_min_store(&state, output, out + c + to_lower, lower, 16);
+        u8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_min_slide3s2_edge(
+    struct u8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u8_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, channels);
+        const vec v1 = u8_min_load(&state, row1 + at, channels);
+        const vec v2 = u8_min_load(&state, row2 + at, channels);
+        const vec v3 = u8_min_load(&state, row3 + at, channels);
+        const vec v4 = u8_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = u8_min_fold(shared, u8_min_fold(v0, v1));
+        lower0 = u8_min_fold(shared, u8_min_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, channels);
+        const vec v1 = u8_min_load(&state, row1 + at, channels);
+        const vec v2 = u8_min_load(&state, row2 + at, channels);
+        const vec v3 = u8_min_load(&state, row3 + at, channels);
+        const vec v4 = u8_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = u8_min_fold(shared, u8_min_fold(v0, v1));
+        lower1 = u8_min_fold(shared, u8_min_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = u8_min_fold(columns->upper[0], u8_min_fold(upper0, upper1));
+        const vec lower = u8_min_fold(columns->lower[0], u8_min_fold(lower0, lower1));
+        u8_min_store(&state, output, out + c + to_lower, lower, channels);
+        u8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -482,77 +700,123 @@ void simdpool_u8_minpool_minmax_ukernel_slide_3s1__sse2_u16(
 void simdpool_u8_minpool_minmax_ukernel_slide_3s2__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct u8_min_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = u8_min_load(&state, p + offset0, 16);
-              const vec v1 = u8_min_load(&state, p + offset1, 16);
-              const vec v2 = u8_min_load(&state, p + offset2, 16);
-              new0 = u8_min_fold(v0, u8_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = u8_min_load(&state, p + offset0, 16);
-              const vec v1 = u8_min_load(&state, p + offset1, 16);
-              const vec v2 = u8_min_load(&state, p + offset2, 16);
-              new1 = u8_min_fold(v0, u8_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u8_min_fold(u8_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            u8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint8_t* p = strip + position * step;
-          const vec v0 = u8_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = u8_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = u8_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = u8_min_fold(v0, u8_min_fold(v1, v2));
-        }
-        const vec result = u8_min_fold(u8_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        u8_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_min_slide5s1 {
+  const uint8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_min_slide5s1_middle(
+    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, 16);
+        const vec v1 = u8_min_load(&state, row1 + at, 16);
+        const vec v2 = u8_min_load(&state, row2 + at, 16);
+        const vec v3 = u8_min_load(&state, row3 + at, 16);
+        const vec v4 = u8_min_load(&state, row4 + at, 16);
+        const vec v5 = u8_min_load(&state, row5 + at, 16);
+        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, 16);
+        u8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_min_slide5s1_edge(
+    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, channels);
+        const vec v1 = u8_min_load(&state, row1 + at, channels);
+        const vec v2 = u8_min_load(&state, row2 + at, channels);
+        const vec v3 = u8_min_load(&state, row3 + at, channels);
+        const vec v4 = u8_min_load(&state, row4 + at, channels);
+        const vec v5 = u8_min_load(&state, row5 + at, channels);
+        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, channels);
+        u8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -561,240 +825,290 @@ void simdpool_u8_minpool_minmax_ukernel_slide_3s2__sse2_u16(
 void simdpool_u8_minpool_minmax_ukernel_slide_5s1__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct u8_min_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u8_min_load(&state, p + offset0, 16);
-              const vec v1 = u8_min_load(&state, p + offset1, 16);
-              const vec v2 = u8_min_load(&state, p + offset2, 16);
-              const vec v3 = u8_min_load(&state, p + offset3, 16);
-              const vec v4 = u8_min_load(&state, p + offset4, 16);
-              new0 = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u8_min_fold(partial3, new0);
-            partial3 = u8_min_fold(partial2, new0);
-            partial2 = u8_min_fold(partial1, new0);
-            partial1 = u8_min_fold(partial0, new0);
-            partial0 = new0;
-            u8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = u8_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = u8_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = u8_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = u8_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = u8_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        }
-        const vec result = u8_min_fold(partial3, new0);
-        partial3 = u8_min_fold(partial2, new0);
-        partial2 = u8_min_fold(partial1, new0);
-        partial1 = u8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_u8_minpool_minmax_ukernel_slide_3s1m__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_min_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_min_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_min state = u8_min_prepare(params);
   const vec identity = u8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const mask8 valid0 = m_between_8(least(greatest(a.valid[0] - c, 0), 16), least(greatest(a.valid[1] - c, 0), 16));
-      const mask8 valid1 = m_between_8(least(greatest(a.valid[2] - c, 0), 16), least(greatest(a.valid[3] - c, 0), 16));
-      const mask8 valid2 = m_between_8(least(greatest(a.valid[4] - c, 0), 16), least(greatest(a.valid[5] - c, 0), 16));
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_8(valid0, u8_min_load(&state, p + offset0, 16), identity);
-              const vec v1 = v_select_8(valid1, u8_min_load(&state, p + offset1, 16), identity);
-              const vec v2 = v_select_8(valid2, u8_min_load(&state, p + offset2, 16), identity);
-              new0 = u8_min_fold(v0, u8_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u8_min_fold(partial1, new0);
-            partial1 = u8_min_fold(partial0, new0);
-            partial0 = new0;
-            u8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_8(valid0, u8_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_8(valid1, u8_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_8(valid2, u8_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = u8_min_fold(v0, u8_min_fold(v1, v2));
-        }
-        const vec result = u8_min_fold(partial1, new0);
-        partial1 = u8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 16, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 16 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
+        partial1 = u8_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
+        u8_min_store(&state, output, out, u8_min_fold(partial1, row), 16);
+        partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_min_store(&state, output, out, partial1, 16);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_descend_3s1__sse2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_u8_minpool_minmax_ukernel_slide_5s1m__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_min state = u8_min_prepare(params);
   const vec identity = u8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const mask8 valid0 = m_between_8(least(greatest(a.valid[0] - c, 0), 16), least(greatest(a.valid[1] - c, 0), 16));
-      const mask8 valid1 = m_between_8(least(greatest(a.valid[2] - c, 0), 16), least(greatest(a.valid[3] - c, 0), 16));
-      const mask8 valid2 = m_between_8(least(greatest(a.valid[4] - c, 0), 16), least(greatest(a.valid[5] - c, 0), 16));
-      const mask8 valid3 = m_between_8(least(greatest(a.valid[6] - c, 0), 16), least(greatest(a.valid[7] - c, 0), 16));
-      const mask8 valid4 = m_between_8(least(greatest(a.valid[8] - c, 0), 16), least(greatest(a.valid[9] - c, 0), 16));
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_8(valid0, u8_min_load(&state, p + offset0, 16), identity);
-              const vec v1 = v_select_8(valid1, u8_min_load(&state, p + offset1, 16), identity);
-              const vec v2 = v_select_8(valid2, u8_min_load(&state, p + offset2, 16), identity);
-              const vec v3 = v_select_8(valid3, u8_min_load(&state, p + offset3, 16), identity);
-              const vec v4 = v_select_8(valid4, u8_min_load(&state, p + offset4, 16), identity);
-              new0 = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u8_min_fold(partial3, new0);
-            partial3 = u8_min_fold(partial2, new0);
-            partial2 = u8_min_fold(partial1, new0);
-            partial1 = u8_min_fold(partial0, new0);
-            partial0 = new0;
-            u8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_8(valid0, u8_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_8(valid1, u8_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_8(valid2, u8_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_8(valid3, u8_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_8(valid4, u8_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        }
-        const vec result = u8_min_fold(partial3, new0);
-        partial3 = u8_min_fold(partial2, new0);
-        partial2 = u8_min_fold(partial1, new0);
-        partial1 = u8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 16);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_min_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_descend_5s1__sse2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -806,51 +1120,56 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const uint8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = u8_min_identity(&state);
-        vec high = u8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_min_fold(low, u8_min_load(&state, p + offset, 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, 16));
+        vec low0, high0;
+        {
+          vec low = u8_min_load(&state, p, 16);
+          vec high = u8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
         p += 32;
+        const vec result = u8_min_fold_pairs(low0, high0);
         u8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_min_identity(&state);
-        vec high = u8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_min_fold(low, u8_min_load(&state, p + offset, end - (p + offset)));
-          high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_min_load(&state, p, 16);
+        vec high = u8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
         }
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-        p += 32;
-        u8_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec result = u8_min_fold_pairs(low0, high0);
+      u8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -862,63 +1181,68 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const uint8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = u8_min_identity(&state);
-        vec high = u8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_min_fold(low, u8_min_load(&state, p + offset, 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, 16));
+        vec low0, high0;
+        {
+          vec low = u8_min_load(&state, p, 16);
+          vec high = u8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = u8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
         p += 32;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
         u8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_min_identity(&state);
-        vec high = u8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_min_fold(low, u8_min_load(&state, p + offset, end - (p + offset)));
-          high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_min_load(&state, p, 16);
+        vec high = u8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
         }
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = u8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
-        p += 32;
-        u8_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_in_order_8(v_odd_8(low0, high0));
+      const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+      before = odd;
+      u8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -930,85 +1254,90 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_4s4__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 16 * 16, left = a.inputs - 4 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const mask8 valid2 = m_between_8(0, least(greatest(left - 32, 0), 16));
-  const mask8 valid3 = m_between_8(0, least(greatest(left - 48, 0), 16));
-  const uint8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 4 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 4 * whole - 16, 16));
+  const mask8 valid2 = m_between_8(0, within(a.inputs - 4 * whole - 32, 16));
+  const mask8 valid3 = m_between_8(0, within(a.inputs - 4 * whole - 48, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (4 * (whole + 16));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = u8_min_identity(&state);
-          vec high = u8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_min_fold(low, u8_min_load(&state, p + offset, 16));
-            high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, 16));
+          vec low = u8_min_load(&state, p, 16);
+          vec high = u8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
           }
-          const vec odd = v_odd_8(low, high);
-          pairs0 = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-          p += 32;
+          low0 = low, high0 = high;
         }
+        p += 32;
+        vec low1, high1;
         {
-          vec low = u8_min_identity(&state);
-          vec high = u8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_min_fold(low, u8_min_load(&state, p + offset, 16));
-            high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, 16));
+          vec low = u8_min_load(&state, p, 16);
+          vec high = u8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
           }
-          const vec odd = v_odd_8(low, high);
-          pairs1 = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-          p += 32;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_8(u8_min_fold(v_even_8(pairs0, pairs1), v_odd_8(pairs0, pairs1)));
+        p += 32;
+        const vec pairs0 = u8_min_fold_pairs(low0, high0);
+        const vec pairs1 = u8_min_fold_pairs(low1, high1);
+        const vec result = u8_min_fold_pairs(pairs0, pairs1);
         u8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = u8_min_identity(&state);
-          vec high = u8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_min_fold(low, u8_min_load(&state, p + offset, end - (p + offset)));
-            high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
-          }
-          low = v_select_8(valid0, low, identity);
-          high = v_select_8(valid1, high, identity);
-          const vec odd = v_odd_8(low, high);
-          pairs0 = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-          p += 32;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_min_load(&state, p, 16);
+        vec high = u8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
         }
-        {
-          vec low = u8_min_identity(&state);
-          vec high = u8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_min_fold(low, u8_min_load(&state, p + offset, end - (p + offset)));
-            high = u8_min_fold(high, u8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
-          }
-          low = v_select_8(valid2, low, identity);
-          high = v_select_8(valid3, high, identity);
-          const vec odd = v_odd_8(low, high);
-          pairs1 = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-          p += 32;
-        }
-        const vec result = v_in_order_8(u8_min_fold(v_even_8(pairs0, pairs1), v_odd_8(pairs0, pairs1)));
-        u8_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_min_load(&state, p, 16);
+        vec high = u8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_8(valid2, low1, identity);
+      high1 = v_select_8(valid3, high1, identity);
+      p += 32;
+      const vec pairs0 = u8_min_fold_pairs(low0, high0);
+      const vec pairs1 = u8_min_fold_pairs(low1, high1);
+      const vec result = u8_min_fold_pairs(pairs0, pairs1);
+      u8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1020,47 +1349,84 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const uint8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u8_min_load(&state, p, 16);
+          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
+          vec high = u8_min_load(&state, p + 16, 16);
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 32;
+        const vec result = u8_min_fold_pairs(low0, high0);
+        u8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = u8_min_load(&state, p + offset0, 16);
-        low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-        vec high = u8_min_load(&state, p + offset0 + 16, 16);
-        high = u8_min_fold(high, u8_min_load(&state, p + offset1 + 16, 16));
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = u8_min_load(&state, p, 16);
+          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
+          vec high = u8_min_load(&state, p + 16, 16);
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
+          low0 = low, high0 = high;
+        }
         p += 32;
+        const vec result = u8_min_fold_pairs(low0, high0);
         u8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_min_load(&state, p + offset0, end - (p + offset0));
-        low = u8_min_fold(low, u8_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = u8_min_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
-        high = u8_min_fold(high, u8_min_load(&state, p + offset1 + 16, end - (p + offset1 + 16)));
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-        p += 32;
-        u8_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_min_load(&state, p, 16);
+        low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
+        vec high = u8_min_load(&state, p + 16, 16);
+        high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec result = u8_min_fold_pairs(low0, high0);
+      u8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1072,64 +1438,113 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const uint8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint8_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u8_min_load(&state, p, 16);
+          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
+          low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
+          vec high = u8_min_load(&state, p + 16, 16);
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset2, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 32;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
+        u8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = u8_min_load(&state, p + offset0, 16);
-        low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-        low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
-        vec high = u8_min_load(&state, p + offset0 + 16, 16);
-        high = u8_min_fold(high, u8_min_load(&state, p + offset1 + 16, 16));
-        high = u8_min_fold(high, u8_min_load(&state, p + offset2 + 16, 16));
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = u8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = u8_min_load(&state, p, 16);
+          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
+          low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
+          vec high = u8_min_load(&state, p + 16, 16);
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
+          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset2, 16));
+          low0 = low, high0 = high;
+        }
         p += 32;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
         u8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_min_load(&state, p + offset0, end - (p + offset0));
-        low = u8_min_fold(low, u8_min_load(&state, p + offset1, end - (p + offset1)));
-        low = u8_min_fold(low, u8_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = u8_min_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
-        high = u8_min_fold(high, u8_min_load(&state, p + offset1 + 16, end - (p + offset1 + 16)));
-        high = u8_min_fold(high, u8_min_load(&state, p + offset2 + 16, end - (p + offset2 + 16)));
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(u8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = u8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
-        p += 32;
-        u8_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_min_load(&state, p, 16);
+        low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
+        low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
+        vec high = u8_min_load(&state, p + 16, 16);
+        high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
+        high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset2, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_in_order_8(v_odd_8(low0, high0));
+      const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+      before = odd;
+      u8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1163,6 +1578,20 @@ INLINE vec s8_min_fold(vec a, vec b) { return v_min_u8(a, b); }
 INLINE vec s8_min_load(const struct s8_min* state, const int8_t* p, ptrdiff_t count) {
   return s8_min_decode(state, v_load(p, count * 1, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s8_min_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int8_t* p) {
+  const struct s8_min state = s8_min_prepare(params);
+  vec acc = s8_min_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s8_min_fold(acc, s8_min_load(&state, p + cross->offsets[i], (const int8_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s8_min_fold_pairs(vec a, vec b) { return v_in_order_8(s8_min_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
 INLINE void s8_min_store(const struct s8_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int8_t*) output + offset, s8_min_encode(state, v), count * 1, 16);
@@ -1265,21 +1694,10 @@ void simdpool_s8_minpool_minmax_ukernel_spans__sse2_u16(
   const struct s8_min state = s8_min_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 16) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int8_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s8_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_min_fold(acc0, s8_min_load(&state, p, a.channels));
-        }
-        s8_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1290,22 +1708,58 @@ void simdpool_s8_minpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s8_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 16));
-          acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 16));
-          acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 16));
-          acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 16));
-        }
-        s8_min_store(&state, output, out, acc0, 16);
-        s8_min_store(&state, output, out + out1, acc1, 16);
-        s8_min_store(&state, output, out + out2, acc2, 16);
-        s8_min_store(&state, output, out + out3, acc3, 16);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 16) {
+              vec acc0 = done ? kept[0] : s8_min_identity(&state);
+              vec acc1 = done ? kept[1] : s8_min_identity(&state);
+              vec acc2 = done ? kept[2] : s8_min_identity(&state);
+              vec acc3 = done ? kept[3] : s8_min_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s8_min_fold(acc0, s8_min_load(&state, p, least(a.channels, 15)));
+                acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, least(a.channels, 15)));
+                acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, least(a.channels, 15)));
+                acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, least(a.channels, 15)));
+              }
+              if (done + taps == w->count) {
+                s8_min_store(&state, output, out, acc0, least(a.channels, 15));
+                s8_min_store(&state, output, out + out1, acc1, least(a.channels, 15));
+                s8_min_store(&state, output, out + out2, acc2, least(a.channels, 15));
+                s8_min_store(&state, output, out + out3, acc3, least(a.channels, 15));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s8_min_identity(&state);
+            vec acc1 = done ? kept[1] : s8_min_identity(&state);
+            vec acc2 = done ? kept[2] : s8_min_identity(&state);
+            vec acc3 = done ? kept[3] : s8_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 16));
+              acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 16));
+              acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 16));
+              acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 16));
+            }
+            if (done + taps == w->count) {
+              s8_min_store(&state, output, out, acc0, 16);
+              s8_min_store(&state, output, out + out1, acc1, 16);
+              s8_min_store(&state, output, out + out2, acc2, 16);
+              s8_min_store(&state, output, out + out3, acc3, 16);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1320,8 +1774,30 @@ void simdpool_s8_minpool_minmax_ukernel_collapse__sse2_u16(
   const int8_t* const end = io->input_end;
   const vec identity = s8_min_identity(&state);
   vec pending[17];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+    const mask8 tail = m_between_8(0, a.windows->count - whole);
+    const int8_t* row = input + a.windows->first;
+    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
+      for (int i = 0; i < 4; i++, row += 4 * step) {
+        vec acc0 = v_select_8(tail, s8_min_load(&state, row + 0 * step + whole, 16), identity);
+        vec acc1 = v_select_8(tail, s8_min_load(&state, row + 1 * step + whole, 16), identity);
+        vec acc2 = v_select_8(tail, s8_min_load(&state, row + 2 * step + whole, 16), identity);
+        vec acc3 = v_select_8(tail, s8_min_load(&state, row + 3 * step + whole, 16), identity);
+        for (const int8_t* p = row; p < row + whole; p += 16) {
+          acc0 = s8_min_fold(acc0, s8_min_load(&state, p + 0 * step, 16));
+          acc1 = s8_min_fold(acc1, s8_min_load(&state, p + 1 * step, 16));
+          acc2 = s8_min_fold(acc2, s8_min_load(&state, p + 2 * step, 16));
+          acc3 = s8_min_fold(acc3, s8_min_load(&state, p + 3 * step, 16));
+        }
+        pending[i] = s8_min_fold_pairs(s8_min_fold_pairs(acc0, acc1), s8_min_fold_pairs(acc2, acc3));
+      }
+      s8_min_store(&state, output, y, s8_min_fold_pairs(s8_min_fold_pairs(pending[0], pending[1]), s8_min_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -1342,10 +1818,7 @@ void simdpool_s8_minpool_minmax_ukernel_collapse__sse2_u16(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_8(s8_min_fold(v_even_8(low, high), v_odd_8(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_min_fold_pairs(pending[i], pending[i + 1]);
       }
       s8_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -1540,72 +2013,232 @@ void simdpool_s8_minpool_minmax_ukernel_scan__sse2_u16(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct s8_min_slide3s1 {
+  const int8_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_min_slide3s1_middle(
+    struct s8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, 16);
+        const vec v1 = s8_min_load(&state, row1 + at, 16);
+        const vec v2 = s8_min_load(&state, row2 + at, 16);
+        const vec v3 = s8_min_load(&state, row3 + at, 16);
+        const vec shared = s8_min_fold(v1, v2);
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v3);
+      }
+      {
+        const vec upper = s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, 16);
+        s8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_min_slide3s1_edge(
+    struct s8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, channels);
+        const vec v1 = s8_min_load(&state, row1 + at, channels);
+        const vec v2 = s8_min_load(&state, row2 + at, channels);
+        const vec v3 = s8_min_load(&state, row3 + at, channels);
+        const vec shared = s8_min_fold(v1, v2);
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, channels);
+        s8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_s8_minpool_minmax_ukernel_slide_3s1__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct s8_min_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s8_min_load(&state, p + offset0, 16);
-              const vec v1 = s8_min_load(&state, p + offset1, 16);
-              const vec v2 = s8_min_load(&state, p + offset2, 16);
-              new0 = s8_min_fold(v0, s8_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s8_min_fold(partial1, new0);
-            partial1 = s8_min_fold(partial0, new0);
-            partial0 = new0;
-            s8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = s8_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s8_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s8_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = s8_min_fold(v0, s8_min_fold(v1, v2));
-        }
-        const vec result = s8_min_fold(partial1, new0);
-        partial1 = s8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        s8_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct s8_min_slide3s2 {
+  const int8_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_min_slide3s2_middle(
+    struct s8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s8_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, 16);
+        const vec v1 = s8_min_load(&state, row1 + at, 16);
+        const vec v2 = s8_min_load(&state, row2 + at, 16);
+        const vec v3 = s8_min_load(&state, row3 + at, 16);
+        const vec v4 = s8_min_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = s8_min_fold(shared, s8_min_fold(v0, v1));
+        lower0 = s8_min_fold(shared, s8_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, 16);
+        const vec v1 = s8_min_load(&state, row1 + at, 16);
+        const vec v2 = s8_min_load(&state, row2 + at, 16);
+        const vec v3 = s8_min_load(&state, row3 + at, 16);
+        const vec v4 = s8_min_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = s8_min_fold(shared, s8_min_fold(v0, v1));
+        lower1 = s8_min_fold(shared, s8_min_fold(v3, v4));
+      }
+      {
+        const vec upper = s8_min_fold(columns->upper[0], s8_min_fold(upper0, upper1));
+        const vec lower = s8_min_fold(columns->lower[0], s8_min_fold(lower0, lower1));
+        s8_min_store(&state, output, out + c + to_lower, lower, 16);
+        s8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_min_slide3s2_edge(
+    struct s8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s8_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, channels);
+        const vec v1 = s8_min_load(&state, row1 + at, channels);
+        const vec v2 = s8_min_load(&state, row2 + at, channels);
+        const vec v3 = s8_min_load(&state, row3 + at, channels);
+        const vec v4 = s8_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = s8_min_fold(shared, s8_min_fold(v0, v1));
+        lower0 = s8_min_fold(shared, s8_min_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, channels);
+        const vec v1 = s8_min_load(&state, row1 + at, channels);
+        const vec v2 = s8_min_load(&state, row2 + at, channels);
+        const vec v3 = s8_min_load(&state, row3 + at, channels);
+        const vec v4 = s8_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = s8_min_fold(shared, s8_min_fold(v0, v1));
+        lower1 = s8_min_fold(shared, s8_min_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = s8_min_fold(columns->upper[0], s8_min_fold(upper0, upper1));
+        const vec lower = s8_min_fold(columns->lower[0], s8_min_fold(lower0, lower1));
+        s8_min_store(&state, output, out + c + to_lower, lower, channels);
+        s8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -1614,77 +2247,123 @@ void simdpool_s8_minpool_minmax_ukernel_slide_3s1__sse2_u16(
 void simdpool_s8_minpool_minmax_ukernel_slide_3s2__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct s8_min_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = s8_min_load(&state, p + offset0, 16);
-              const vec v1 = s8_min_load(&state, p + offset1, 16);
-              const vec v2 = s8_min_load(&state, p + offset2, 16);
-              new0 = s8_min_fold(v0, s8_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = s8_min_load(&state, p + offset0, 16);
-              const vec v1 = s8_min_load(&state, p + offset1, 16);
-              const vec v2 = s8_min_load(&state, p + offset2, 16);
-              new1 = s8_min_fold(v0, s8_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s8_min_fold(s8_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            s8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const int8_t* p = strip + position * step;
-          const vec v0 = s8_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s8_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s8_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = s8_min_fold(v0, s8_min_fold(v1, v2));
-        }
-        const vec result = s8_min_fold(s8_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        s8_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s8_min_slide5s1 {
+  const int8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_min_slide5s1_middle(
+    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, 16);
+        const vec v1 = s8_min_load(&state, row1 + at, 16);
+        const vec v2 = s8_min_load(&state, row2 + at, 16);
+        const vec v3 = s8_min_load(&state, row3 + at, 16);
+        const vec v4 = s8_min_load(&state, row4 + at, 16);
+        const vec v5 = s8_min_load(&state, row5 + at, 16);
+        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v5);
+      }
+      {
+        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, 16);
+        s8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_min_slide5s1_edge(
+    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, channels);
+        const vec v1 = s8_min_load(&state, row1 + at, channels);
+        const vec v2 = s8_min_load(&state, row2 + at, channels);
+        const vec v3 = s8_min_load(&state, row3 + at, channels);
+        const vec v4 = s8_min_load(&state, row4 + at, channels);
+        const vec v5 = s8_min_load(&state, row5 + at, channels);
+        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, channels);
+        s8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -1693,240 +2372,290 @@ void simdpool_s8_minpool_minmax_ukernel_slide_3s2__sse2_u16(
 void simdpool_s8_minpool_minmax_ukernel_slide_5s1__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct s8_min_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s8_min_load(&state, p + offset0, 16);
-              const vec v1 = s8_min_load(&state, p + offset1, 16);
-              const vec v2 = s8_min_load(&state, p + offset2, 16);
-              const vec v3 = s8_min_load(&state, p + offset3, 16);
-              const vec v4 = s8_min_load(&state, p + offset4, 16);
-              new0 = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s8_min_fold(partial3, new0);
-            partial3 = s8_min_fold(partial2, new0);
-            partial2 = s8_min_fold(partial1, new0);
-            partial1 = s8_min_fold(partial0, new0);
-            partial0 = new0;
-            s8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = s8_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s8_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s8_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = s8_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = s8_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        }
-        const vec result = s8_min_fold(partial3, new0);
-        partial3 = s8_min_fold(partial2, new0);
-        partial2 = s8_min_fold(partial1, new0);
-        partial1 = s8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_s8_minpool_minmax_ukernel_slide_3s1m__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_min_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_min_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_min state = s8_min_prepare(params);
   const vec identity = s8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const mask8 valid0 = m_between_8(least(greatest(a.valid[0] - c, 0), 16), least(greatest(a.valid[1] - c, 0), 16));
-      const mask8 valid1 = m_between_8(least(greatest(a.valid[2] - c, 0), 16), least(greatest(a.valid[3] - c, 0), 16));
-      const mask8 valid2 = m_between_8(least(greatest(a.valid[4] - c, 0), 16), least(greatest(a.valid[5] - c, 0), 16));
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_8(valid0, s8_min_load(&state, p + offset0, 16), identity);
-              const vec v1 = v_select_8(valid1, s8_min_load(&state, p + offset1, 16), identity);
-              const vec v2 = v_select_8(valid2, s8_min_load(&state, p + offset2, 16), identity);
-              new0 = s8_min_fold(v0, s8_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s8_min_fold(partial1, new0);
-            partial1 = s8_min_fold(partial0, new0);
-            partial0 = new0;
-            s8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_8(valid0, s8_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_8(valid1, s8_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_8(valid2, s8_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = s8_min_fold(v0, s8_min_fold(v1, v2));
-        }
-        const vec result = s8_min_fold(partial1, new0);
-        partial1 = s8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 16, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 16 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
+        partial1 = s8_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
+        s8_min_store(&state, output, out, s8_min_fold(partial1, row), 16);
+        partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_min_store(&state, output, out, partial1, 16);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_descend_3s1__sse2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 2 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_s8_minpool_minmax_ukernel_slide_5s1m__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_min state = s8_min_prepare(params);
   const vec identity = s8_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 16, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 16;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last)) {
-      const mask8 valid0 = m_between_8(least(greatest(a.valid[0] - c, 0), 16), least(greatest(a.valid[1] - c, 0), 16));
-      const mask8 valid1 = m_between_8(least(greatest(a.valid[2] - c, 0), 16), least(greatest(a.valid[3] - c, 0), 16));
-      const mask8 valid2 = m_between_8(least(greatest(a.valid[4] - c, 0), 16), least(greatest(a.valid[5] - c, 0), 16));
-      const mask8 valid3 = m_between_8(least(greatest(a.valid[6] - c, 0), 16), least(greatest(a.valid[7] - c, 0), 16));
-      const mask8 valid4 = m_between_8(least(greatest(a.valid[8] - c, 0), 16), least(greatest(a.valid[9] - c, 0), 16));
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 16 || (dense && start + plane - a.channels + 16 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_8(valid0, s8_min_load(&state, p + offset0, 16), identity);
-              const vec v1 = v_select_8(valid1, s8_min_load(&state, p + offset1, 16), identity);
-              const vec v2 = v_select_8(valid2, s8_min_load(&state, p + offset2, 16), identity);
-              const vec v3 = v_select_8(valid3, s8_min_load(&state, p + offset3, 16), identity);
-              const vec v4 = v_select_8(valid4, s8_min_load(&state, p + offset4, 16), identity);
-              new0 = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s8_min_fold(partial3, new0);
-            partial3 = s8_min_fold(partial2, new0);
-            partial2 = s8_min_fold(partial1, new0);
-            partial1 = s8_min_fold(partial0, new0);
-            partial0 = new0;
-            s8_min_store(&state, output, out, result, 16);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_8(valid0, s8_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_8(valid1, s8_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_8(valid2, s8_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_8(valid3, s8_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_8(valid4, s8_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        }
-        const vec result = s8_min_fold(partial3, new0);
-        partial3 = s8_min_fold(partial2, new0);
-        partial2 = s8_min_fold(partial1, new0);
-        partial1 = s8_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 16);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_min_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_descend_5s1__sse2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -1938,51 +2667,56 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const int8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = s8_min_identity(&state);
-        vec high = s8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_min_fold(low, s8_min_load(&state, p + offset, 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, 16));
+        vec low0, high0;
+        {
+          vec low = s8_min_load(&state, p, 16);
+          vec high = s8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
         p += 32;
+        const vec result = s8_min_fold_pairs(low0, high0);
         s8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_min_identity(&state);
-        vec high = s8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_min_fold(low, s8_min_load(&state, p + offset, end - (p + offset)));
-          high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_min_load(&state, p, 16);
+        vec high = s8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
         }
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-        p += 32;
-        s8_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec result = s8_min_fold_pairs(low0, high0);
+      s8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1994,63 +2728,68 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const int8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = s8_min_identity(&state);
-        vec high = s8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_min_fold(low, s8_min_load(&state, p + offset, 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, 16));
+        vec low0, high0;
+        {
+          vec low = s8_min_load(&state, p, 16);
+          vec high = s8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = s8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
         p += 32;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
         s8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_min_identity(&state);
-        vec high = s8_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_min_fold(low, s8_min_load(&state, p + offset, end - (p + offset)));
-          high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_min_load(&state, p, 16);
+        vec high = s8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
         }
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = s8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
-        p += 32;
-        s8_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_in_order_8(v_odd_8(low0, high0));
+      const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+      before = odd;
+      s8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2062,85 +2801,90 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_4s4__sse2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 16 * 16, left = a.inputs - 4 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const mask8 valid2 = m_between_8(0, least(greatest(left - 32, 0), 16));
-  const mask8 valid3 = m_between_8(0, least(greatest(left - 48, 0), 16));
-  const int8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 4 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 4 * whole - 16, 16));
+  const mask8 valid2 = m_between_8(0, within(a.inputs - 4 * whole - 32, 16));
+  const mask8 valid3 = m_between_8(0, within(a.inputs - 4 * whole - 48, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (4 * (whole + 16));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = s8_min_identity(&state);
-          vec high = s8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_min_fold(low, s8_min_load(&state, p + offset, 16));
-            high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, 16));
+          vec low = s8_min_load(&state, p, 16);
+          vec high = s8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
           }
-          const vec odd = v_odd_8(low, high);
-          pairs0 = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-          p += 32;
+          low0 = low, high0 = high;
         }
+        p += 32;
+        vec low1, high1;
         {
-          vec low = s8_min_identity(&state);
-          vec high = s8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_min_fold(low, s8_min_load(&state, p + offset, 16));
-            high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, 16));
+          vec low = s8_min_load(&state, p, 16);
+          vec high = s8_min_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
           }
-          const vec odd = v_odd_8(low, high);
-          pairs1 = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-          p += 32;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_8(s8_min_fold(v_even_8(pairs0, pairs1), v_odd_8(pairs0, pairs1)));
+        p += 32;
+        const vec pairs0 = s8_min_fold_pairs(low0, high0);
+        const vec pairs1 = s8_min_fold_pairs(low1, high1);
+        const vec result = s8_min_fold_pairs(pairs0, pairs1);
         s8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = s8_min_identity(&state);
-          vec high = s8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_min_fold(low, s8_min_load(&state, p + offset, end - (p + offset)));
-            high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
-          }
-          low = v_select_8(valid0, low, identity);
-          high = v_select_8(valid1, high, identity);
-          const vec odd = v_odd_8(low, high);
-          pairs0 = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-          p += 32;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_min_load(&state, p, 16);
+        vec high = s8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
         }
-        {
-          vec low = s8_min_identity(&state);
-          vec high = s8_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_min_fold(low, s8_min_load(&state, p + offset, end - (p + offset)));
-            high = s8_min_fold(high, s8_min_load(&state, p + offset + 16, end - (p + offset + 16)));
-          }
-          low = v_select_8(valid2, low, identity);
-          high = v_select_8(valid3, high, identity);
-          const vec odd = v_odd_8(low, high);
-          pairs1 = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-          p += 32;
-        }
-        const vec result = v_in_order_8(s8_min_fold(v_even_8(pairs0, pairs1), v_odd_8(pairs0, pairs1)));
-        s8_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_min_load(&state, p, 16);
+        vec high = s8_min_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_8(valid2, low1, identity);
+      high1 = v_select_8(valid3, high1, identity);
+      p += 32;
+      const vec pairs0 = s8_min_fold_pairs(low0, high0);
+      const vec pairs1 = s8_min_fold_pairs(low1, high1);
+      const vec result = s8_min_fold_pairs(pairs0, pairs1);
+      s8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2152,47 +2896,84 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const int8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s8_min_load(&state, p, 16);
+          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
+          vec high = s8_min_load(&state, p + 16, 16);
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 32;
+        const vec result = s8_min_fold_pairs(low0, high0);
+        s8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = s8_min_load(&state, p + offset0, 16);
-        low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-        vec high = s8_min_load(&state, p + offset0 + 16, 16);
-        high = s8_min_fold(high, s8_min_load(&state, p + offset1 + 16, 16));
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = s8_min_load(&state, p, 16);
+          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
+          vec high = s8_min_load(&state, p + 16, 16);
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
+          low0 = low, high0 = high;
+        }
         p += 32;
+        const vec result = s8_min_fold_pairs(low0, high0);
         s8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_min_load(&state, p + offset0, end - (p + offset0));
-        low = s8_min_fold(low, s8_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = s8_min_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
-        high = s8_min_fold(high, s8_min_load(&state, p + offset1 + 16, end - (p + offset1 + 16)));
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-        p += 32;
-        s8_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_min_load(&state, p, 16);
+        low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
+        vec high = s8_min_load(&state, p + 16, 16);
+        high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec result = s8_min_fold_pairs(low0, high0);
+      s8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2204,64 +2985,113 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 16 * 16, left = a.inputs - 2 * whole;
-  const mask8 valid0 = m_between_8(0, least(greatest(left - 0, 0), 16));
-  const mask8 valid1 = m_between_8(0, least(greatest(left - 16, 0), 16));
-  const int8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint8_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s8_min_load(&state, p, 16);
+          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
+          low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
+          vec high = s8_min_load(&state, p + 16, 16);
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset2, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 32;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
+        s8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 16) {
-        vec result;
-        vec low = s8_min_load(&state, p + offset0, 16);
-        low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-        low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
-        vec high = s8_min_load(&state, p + offset0 + 16, 16);
-        high = s8_min_fold(high, s8_min_load(&state, p + offset1 + 16, 16));
-        high = s8_min_fold(high, s8_min_load(&state, p + offset2 + 16, 16));
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = s8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = s8_min_load(&state, p, 16);
+          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
+          low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
+          vec high = s8_min_load(&state, p + 16, 16);
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
+          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset2, 16));
+          low0 = low, high0 = high;
+        }
         p += 32;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
         s8_min_store(&state, output, out + x, result, 16);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_min_load(&state, p + offset0, end - (p + offset0));
-        low = s8_min_fold(low, s8_min_load(&state, p + offset1, end - (p + offset1)));
-        low = s8_min_fold(low, s8_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = s8_min_load(&state, p + offset0 + 16, end - (p + offset0 + 16));
-        high = s8_min_fold(high, s8_min_load(&state, p + offset1 + 16, end - (p + offset1 + 16)));
-        high = s8_min_fold(high, s8_min_load(&state, p + offset2 + 16, end - (p + offset2 + 16)));
-        low = v_select_8(valid0, low, identity);
-        high = v_select_8(valid1, high, identity);
-        const vec odd = v_odd_8(low, high);
-        result = v_in_order_8(s8_min_fold(v_even_8(low, high), odd));
-        const vec next_before = v_in_order_8(odd);
-        result = s8_min_fold(result, v_shift_in_8(before, next_before));
-        before = next_before;
-        p += 32;
-        s8_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_min_load(&state, p, 16);
+        low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
+        low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
+        vec high = s8_min_load(&state, p + 16, 16);
+        high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
+        high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset2, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_in_order_8(v_odd_8(low0, high0));
+      const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+      before = odd;
+      s8_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2295,6 +3125,20 @@ INLINE vec u16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
 INLINE vec u16_min_load(const struct u16_min* state, const uint16_t* p, ptrdiff_t count) {
   return u16_min_decode(state, v_load(p, count * 2, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec u16_min_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint16_t* p) {
+  const struct u16_min state = u16_min_prepare(params);
+  vec acc = u16_min_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = u16_min_fold(acc, u16_min_load(&state, p + cross->offsets[i], (const uint16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec u16_min_fold_pairs(vec a, vec b) { return v_in_order_16(u16_min_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void u16_min_store(const struct u16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, u16_min_encode(state, v), count * 2, 16);
@@ -2397,21 +3241,10 @@ void simdpool_u16_minpool_minmax_ukernel_spans__sse2_u8(
   const struct u16_min state = u16_min_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = u16_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_min_fold(acc0, u16_min_load(&state, p, a.channels));
-        }
-        u16_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2422,22 +3255,58 @@ void simdpool_u16_minpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 8));
-          acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 8));
-          acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 8));
-          acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 8));
-        }
-        u16_min_store(&state, output, out, acc0, 8);
-        u16_min_store(&state, output, out + out1, acc1, 8);
-        u16_min_store(&state, output, out + out2, acc2, 8);
-        u16_min_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = done ? kept[0] : u16_min_identity(&state);
+              vec acc1 = done ? kept[1] : u16_min_identity(&state);
+              vec acc2 = done ? kept[2] : u16_min_identity(&state);
+              vec acc3 = done ? kept[3] : u16_min_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u16_min_fold(acc0, u16_min_load(&state, p, least(a.channels, 7)));
+                acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (done + taps == w->count) {
+                u16_min_store(&state, output, out, acc0, least(a.channels, 7));
+                u16_min_store(&state, output, out + out1, acc1, least(a.channels, 7));
+                u16_min_store(&state, output, out + out2, acc2, least(a.channels, 7));
+                u16_min_store(&state, output, out + out3, acc3, least(a.channels, 7));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : u16_min_identity(&state);
+            vec acc1 = done ? kept[1] : u16_min_identity(&state);
+            vec acc2 = done ? kept[2] : u16_min_identity(&state);
+            vec acc3 = done ? kept[3] : u16_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 8));
+              acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 8));
+              acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 8));
+              acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 8));
+            }
+            if (done + taps == w->count) {
+              u16_min_store(&state, output, out, acc0, 8);
+              u16_min_store(&state, output, out + out1, acc1, 8);
+              u16_min_store(&state, output, out + out2, acc2, 8);
+              u16_min_store(&state, output, out + out3, acc3, 8);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2452,8 +3321,30 @@ void simdpool_u16_minpool_minmax_ukernel_collapse__sse2_u8(
   const uint16_t* const end = io->input_end;
   const vec identity = u16_min_identity(&state);
   vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const uint16_t* row = input + a.windows->first;
+    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
+      for (int i = 0; i < 2; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, u16_min_load(&state, row + 0 * step + whole, 8), identity);
+        vec acc1 = v_select_16(tail, u16_min_load(&state, row + 1 * step + whole, 8), identity);
+        vec acc2 = v_select_16(tail, u16_min_load(&state, row + 2 * step + whole, 8), identity);
+        vec acc3 = v_select_16(tail, u16_min_load(&state, row + 3 * step + whole, 8), identity);
+        for (const uint16_t* p = row; p < row + whole; p += 8) {
+          acc0 = u16_min_fold(acc0, u16_min_load(&state, p + 0 * step, 8));
+          acc1 = u16_min_fold(acc1, u16_min_load(&state, p + 1 * step, 8));
+          acc2 = u16_min_fold(acc2, u16_min_load(&state, p + 2 * step, 8));
+          acc3 = u16_min_fold(acc3, u16_min_load(&state, p + 3 * step, 8));
+        }
+        pending[i] = u16_min_fold_pairs(u16_min_fold_pairs(acc0, acc1), u16_min_fold_pairs(acc2, acc3));
+      }
+      u16_min_store(&state, output, y, u16_min_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -2474,10 +3365,7 @@ void simdpool_u16_minpool_minmax_ukernel_collapse__sse2_u8(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(u16_min_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_min_fold_pairs(pending[i], pending[i + 1]);
       }
       u16_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -2672,72 +3560,232 @@ void simdpool_u16_minpool_minmax_ukernel_scan__sse2_u8(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct u16_min_slide3s1 {
+  const uint16_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_min_slide3s1_middle(
+    struct u16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, 8);
+        const vec v1 = u16_min_load(&state, row1 + at, 8);
+        const vec v2 = u16_min_load(&state, row2 + at, 8);
+        const vec v3 = u16_min_load(&state, row3 + at, 8);
+        const vec shared = u16_min_fold(v1, v2);
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v3);
+      }
+      {
+        const vec upper = u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, 8);
+        u16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_min_slide3s1_edge(
+    struct u16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, channels);
+        const vec v1 = u16_min_load(&state, row1 + at, channels);
+        const vec v2 = u16_min_load(&state, row2 + at, channels);
+        const vec v3 = u16_min_load(&state, row3 + at, channels);
+        const vec shared = u16_min_fold(v1, v2);
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, channels);
+        u16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_u16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u16_min_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u16_min_load(&state, p + offset0, 8);
-              const vec v1 = u16_min_load(&state, p + offset1, 8);
-              const vec v2 = u16_min_load(&state, p + offset2, 8);
-              new0 = u16_min_fold(v0, u16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u16_min_fold(partial1, new0);
-            partial1 = u16_min_fold(partial0, new0);
-            partial0 = new0;
-            u16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = u16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = u16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = u16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = u16_min_fold(v0, u16_min_fold(v1, v2));
-        }
-        const vec result = u16_min_fold(partial1, new0);
-        partial1 = u16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        u16_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct u16_min_slide3s2 {
+  const uint16_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_min_slide3s2_middle(
+    struct u16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u16_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, 8);
+        const vec v1 = u16_min_load(&state, row1 + at, 8);
+        const vec v2 = u16_min_load(&state, row2 + at, 8);
+        const vec v3 = u16_min_load(&state, row3 + at, 8);
+        const vec v4 = u16_min_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = u16_min_fold(shared, u16_min_fold(v0, v1));
+        lower0 = u16_min_fold(shared, u16_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, 8);
+        const vec v1 = u16_min_load(&state, row1 + at, 8);
+        const vec v2 = u16_min_load(&state, row2 + at, 8);
+        const vec v3 = u16_min_load(&state, row3 + at, 8);
+        const vec v4 = u16_min_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = u16_min_fold(shared, u16_min_fold(v0, v1));
+        lower1 = u16_min_fold(shared, u16_min_fold(v3, v4));
+      }
+      {
+        const vec upper = u16_min_fold(columns->upper[0], u16_min_fold(upper0, upper1));
+        const vec lower = u16_min_fold(columns->lower[0], u16_min_fold(lower0, lower1));
+        u16_min_store(&state, output, out + c + to_lower, lower, 8);
+        u16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_min_slide3s2_edge(
+    struct u16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u16_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, channels);
+        const vec v1 = u16_min_load(&state, row1 + at, channels);
+        const vec v2 = u16_min_load(&state, row2 + at, channels);
+        const vec v3 = u16_min_load(&state, row3 + at, channels);
+        const vec v4 = u16_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = u16_min_fold(shared, u16_min_fold(v0, v1));
+        lower0 = u16_min_fold(shared, u16_min_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, channels);
+        const vec v1 = u16_min_load(&state, row1 + at, channels);
+        const vec v2 = u16_min_load(&state, row2 + at, channels);
+        const vec v3 = u16_min_load(&state, row3 + at, channels);
+        const vec v4 = u16_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = u16_min_fold(shared, u16_min_fold(v0, v1));
+        lower1 = u16_min_fold(shared, u16_min_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = u16_min_fold(columns->upper[0], u16_min_fold(upper0, upper1));
+        const vec lower = u16_min_fold(columns->lower[0], u16_min_fold(lower0, lower1));
+        u16_min_store(&state, output, out + c + to_lower, lower, channels);
+        u16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -2746,77 +3794,123 @@ void simdpool_u16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
 void simdpool_u16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u16_min_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = u16_min_load(&state, p + offset0, 8);
-              const vec v1 = u16_min_load(&state, p + offset1, 8);
-              const vec v2 = u16_min_load(&state, p + offset2, 8);
-              new0 = u16_min_fold(v0, u16_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = u16_min_load(&state, p + offset0, 8);
-              const vec v1 = u16_min_load(&state, p + offset1, 8);
-              const vec v2 = u16_min_load(&state, p + offset2, 8);
-              new1 = u16_min_fold(v0, u16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u16_min_fold(u16_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            u16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint16_t* p = strip + position * step;
-          const vec v0 = u16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = u16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = u16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = u16_min_fold(v0, u16_min_fold(v1, v2));
-        }
-        const vec result = u16_min_fold(u16_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        u16_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u16_min_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_min_slide5s1_middle(
+    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, 8);
+        const vec v1 = u16_min_load(&state, row1 + at, 8);
+        const vec v2 = u16_min_load(&state, row2 + at, 8);
+        const vec v3 = u16_min_load(&state, row3 + at, 8);
+        const vec v4 = u16_min_load(&state, row4 + at, 8);
+        const vec v5 = u16_min_load(&state, row5 + at, 8);
+        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v5);
+      }
+      {
+        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, 8);
+        u16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_min_slide5s1_edge(
+    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, channels);
+        const vec v1 = u16_min_load(&state, row1 + at, channels);
+        const vec v2 = u16_min_load(&state, row2 + at, channels);
+        const vec v3 = u16_min_load(&state, row3 + at, channels);
+        const vec v4 = u16_min_load(&state, row4 + at, channels);
+        const vec v5 = u16_min_load(&state, row5 + at, channels);
+        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, channels);
+        u16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -2825,240 +3919,290 @@ void simdpool_u16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
 void simdpool_u16_minpool_minmax_ukernel_slide_5s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u16_min_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u16_min_load(&state, p + offset0, 8);
-              const vec v1 = u16_min_load(&state, p + offset1, 8);
-              const vec v2 = u16_min_load(&state, p + offset2, 8);
-              const vec v3 = u16_min_load(&state, p + offset3, 8);
-              const vec v4 = u16_min_load(&state, p + offset4, 8);
-              new0 = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u16_min_fold(partial3, new0);
-            partial3 = u16_min_fold(partial2, new0);
-            partial2 = u16_min_fold(partial1, new0);
-            partial1 = u16_min_fold(partial0, new0);
-            partial0 = new0;
-            u16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = u16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = u16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = u16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = u16_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = u16_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        }
-        const vec result = u16_min_fold(partial3, new0);
-        partial3 = u16_min_fold(partial2, new0);
-        partial2 = u16_min_fold(partial1, new0);
-        partial1 = u16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_u16_minpool_minmax_ukernel_slide_3s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u16_min_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u16_min_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u16_min state = u16_min_prepare(params);
   const vec identity = u16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, u16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, u16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, u16_min_load(&state, p + offset2, 8), identity);
-              new0 = u16_min_fold(v0, u16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u16_min_fold(partial1, new0);
-            partial1 = u16_min_fold(partial0, new0);
-            partial0 = new0;
-            u16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, u16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, u16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, u16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = u16_min_fold(v0, u16_min_fold(v1, v2));
-        }
-        const vec result = u16_min_fold(partial1, new0);
-        partial1 = u16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
+        partial1 = u16_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
+        u16_min_store(&state, output, out, u16_min_fold(partial1, row), 8);
+        partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u16_min_store(&state, output, out, partial1, 8);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_u16_minpool_minmax_ukernel_descend_3s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u16_min state = u16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u16_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_u16_minpool_minmax_ukernel_slide_5s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u16_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u16_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u16_min state = u16_min_prepare(params);
   const vec identity = u16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, u16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, u16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, u16_min_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, u16_min_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, u16_min_load(&state, p + offset4, 8), identity);
-              new0 = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u16_min_fold(partial3, new0);
-            partial3 = u16_min_fold(partial2, new0);
-            partial2 = u16_min_fold(partial1, new0);
-            partial1 = u16_min_fold(partial0, new0);
-            partial0 = new0;
-            u16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, u16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, u16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, u16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_16(valid3, u16_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_16(valid4, u16_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        }
-        const vec result = u16_min_fold(partial3, new0);
-        partial3 = u16_min_fold(partial2, new0);
-        partial2 = u16_min_fold(partial1, new0);
-        partial1 = u16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 8);
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u16_min_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_u16_minpool_minmax_ukernel_descend_5s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u16_min state = u16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -3070,51 +4214,56 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u16_min_identity(&state);
-        vec high = u16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_min_fold(low, u16_min_load(&state, p + offset, 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = u16_min_load(&state, p, 8);
+          vec high = u16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
         p += 16;
+        const vec result = u16_min_fold_pairs(low0, high0);
         u16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_min_identity(&state);
-        vec high = u16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_min_fold(low, u16_min_load(&state, p + offset, end - (p + offset)));
-          high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_min_load(&state, p, 8);
+        vec high = u16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        u16_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = u16_min_fold_pairs(low0, high0);
+      u16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3126,63 +4275,68 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u16_min_identity(&state);
-        vec high = u16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_min_fold(low, u16_min_load(&state, p + offset, 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = u16_min_load(&state, p, 8);
+          vec high = u16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         u16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_min_identity(&state);
-        vec high = u16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_min_fold(low, u16_min_load(&state, p + offset, end - (p + offset)));
-          high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_min_load(&state, p, 8);
+        vec high = u16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        u16_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      u16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3194,85 +4348,90 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = u16_min_identity(&state);
-          vec high = u16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_min_fold(low, u16_min_load(&state, p + offset, 8));
-            high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, 8));
+          vec low = u16_min_load(&state, p, 8);
+          vec high = u16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-          p += 16;
+          low0 = low, high0 = high;
         }
+        p += 16;
+        vec low1, high1;
         {
-          vec low = u16_min_identity(&state);
-          vec high = u16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_min_fold(low, u16_min_load(&state, p + offset, 8));
-            high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, 8));
+          vec low = u16_min_load(&state, p, 8);
+          vec high = u16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-          p += 16;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_16(u16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
+        p += 16;
+        const vec pairs0 = u16_min_fold_pairs(low0, high0);
+        const vec pairs1 = u16_min_fold_pairs(low1, high1);
+        const vec result = u16_min_fold_pairs(pairs0, pairs1);
         u16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = u16_min_identity(&state);
-          vec high = u16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_min_fold(low, u16_min_load(&state, p + offset, end - (p + offset)));
-            high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-          p += 16;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_min_load(&state, p, 8);
+        vec high = u16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        {
-          vec low = u16_min_identity(&state);
-          vec high = u16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_min_fold(low, u16_min_load(&state, p + offset, end - (p + offset)));
-            high = u16_min_fold(high, u16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(u16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        u16_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_min_load(&state, p, 8);
+        vec high = u16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = u16_min_fold_pairs(low0, high0);
+      const vec pairs1 = u16_min_fold_pairs(low1, high1);
+      const vec result = u16_min_fold_pairs(pairs0, pairs1);
+      u16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3284,47 +4443,84 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u16_min_load(&state, p, 8);
+          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
+          vec high = u16_min_load(&state, p + 8, 8);
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec result = u16_min_fold_pairs(low0, high0);
+        u16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u16_min_load(&state, p + offset0, 8);
-        low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-        vec high = u16_min_load(&state, p + offset0 + 8, 8);
-        high = u16_min_fold(high, u16_min_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = u16_min_load(&state, p, 8);
+          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
+          vec high = u16_min_load(&state, p + 8, 8);
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec result = u16_min_fold_pairs(low0, high0);
         u16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_min_load(&state, p + offset0, end - (p + offset0));
-        low = u16_min_fold(low, u16_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = u16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = u16_min_fold(high, u16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        u16_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_min_load(&state, p, 8);
+        low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
+        vec high = u16_min_load(&state, p + 8, 8);
+        high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = u16_min_fold_pairs(low0, high0);
+      u16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3336,64 +4532,113 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u16_min_load(&state, p, 8);
+          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
+          low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
+          vec high = u16_min_load(&state, p + 8, 8);
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        u16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u16_min_load(&state, p + offset0, 8);
-        low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-        low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
-        vec high = u16_min_load(&state, p + offset0 + 8, 8);
-        high = u16_min_fold(high, u16_min_load(&state, p + offset1 + 8, 8));
-        high = u16_min_fold(high, u16_min_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = u16_min_load(&state, p, 8);
+          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
+          low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
+          vec high = u16_min_load(&state, p + 8, 8);
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
+          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         u16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_min_load(&state, p + offset0, end - (p + offset0));
-        low = u16_min_fold(low, u16_min_load(&state, p + offset1, end - (p + offset1)));
-        low = u16_min_fold(low, u16_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = u16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = u16_min_fold(high, u16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = u16_min_fold(high, u16_min_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        u16_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_min_load(&state, p, 8);
+        low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
+        low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
+        vec high = u16_min_load(&state, p + 8, 8);
+        high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
+        high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset2, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      u16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3426,6 +4671,20 @@ INLINE vec s16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
 INLINE vec s16_min_load(const struct s16_min* state, const int16_t* p, ptrdiff_t count) {
   return s16_min_decode(state, v_load(p, count * 2, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s16_min_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int16_t* p) {
+  const struct s16_min state = s16_min_prepare(params);
+  vec acc = s16_min_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s16_min_fold(acc, s16_min_load(&state, p + cross->offsets[i], (const int16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s16_min_fold_pairs(vec a, vec b) { return v_in_order_16(s16_min_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void s16_min_store(const struct s16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int16_t*) output + offset, s16_min_encode(state, v), count * 2, 16);
@@ -3528,21 +4787,10 @@ void simdpool_s16_minpool_minmax_ukernel_spans__sse2_u8(
   const struct s16_min state = s16_min_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s16_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_min_fold(acc0, s16_min_load(&state, p, a.channels));
-        }
-        s16_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3553,22 +4801,58 @@ void simdpool_s16_minpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 8));
-          acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 8));
-          acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 8));
-          acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 8));
-        }
-        s16_min_store(&state, output, out, acc0, 8);
-        s16_min_store(&state, output, out + out1, acc1, 8);
-        s16_min_store(&state, output, out + out2, acc2, 8);
-        s16_min_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = done ? kept[0] : s16_min_identity(&state);
+              vec acc1 = done ? kept[1] : s16_min_identity(&state);
+              vec acc2 = done ? kept[2] : s16_min_identity(&state);
+              vec acc3 = done ? kept[3] : s16_min_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s16_min_fold(acc0, s16_min_load(&state, p, least(a.channels, 7)));
+                acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (done + taps == w->count) {
+                s16_min_store(&state, output, out, acc0, least(a.channels, 7));
+                s16_min_store(&state, output, out + out1, acc1, least(a.channels, 7));
+                s16_min_store(&state, output, out + out2, acc2, least(a.channels, 7));
+                s16_min_store(&state, output, out + out3, acc3, least(a.channels, 7));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s16_min_identity(&state);
+            vec acc1 = done ? kept[1] : s16_min_identity(&state);
+            vec acc2 = done ? kept[2] : s16_min_identity(&state);
+            vec acc3 = done ? kept[3] : s16_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 8));
+              acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 8));
+              acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 8));
+              acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 8));
+            }
+            if (done + taps == w->count) {
+              s16_min_store(&state, output, out, acc0, 8);
+              s16_min_store(&state, output, out + out1, acc1, 8);
+              s16_min_store(&state, output, out + out2, acc2, 8);
+              s16_min_store(&state, output, out + out3, acc3, 8);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -3583,8 +4867,30 @@ void simdpool_s16_minpool_minmax_ukernel_collapse__sse2_u8(
   const int16_t* const end = io->input_end;
   const vec identity = s16_min_identity(&state);
   vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const int16_t* row = input + a.windows->first;
+    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
+      for (int i = 0; i < 2; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, s16_min_load(&state, row + 0 * step + whole, 8), identity);
+        vec acc1 = v_select_16(tail, s16_min_load(&state, row + 1 * step + whole, 8), identity);
+        vec acc2 = v_select_16(tail, s16_min_load(&state, row + 2 * step + whole, 8), identity);
+        vec acc3 = v_select_16(tail, s16_min_load(&state, row + 3 * step + whole, 8), identity);
+        for (const int16_t* p = row; p < row + whole; p += 8) {
+          acc0 = s16_min_fold(acc0, s16_min_load(&state, p + 0 * step, 8));
+          acc1 = s16_min_fold(acc1, s16_min_load(&state, p + 1 * step, 8));
+          acc2 = s16_min_fold(acc2, s16_min_load(&state, p + 2 * step, 8));
+          acc3 = s16_min_fold(acc3, s16_min_load(&state, p + 3 * step, 8));
+        }
+        pending[i] = s16_min_fold_pairs(s16_min_fold_pairs(acc0, acc1), s16_min_fold_pairs(acc2, acc3));
+      }
+      s16_min_store(&state, output, y, s16_min_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -3605,10 +4911,7 @@ void simdpool_s16_minpool_minmax_ukernel_collapse__sse2_u8(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(s16_min_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_min_fold_pairs(pending[i], pending[i + 1]);
       }
       s16_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -3803,72 +5106,232 @@ void simdpool_s16_minpool_minmax_ukernel_scan__sse2_u8(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct s16_min_slide3s1 {
+  const int16_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_min_slide3s1_middle(
+    struct s16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, 8);
+        const vec v1 = s16_min_load(&state, row1 + at, 8);
+        const vec v2 = s16_min_load(&state, row2 + at, 8);
+        const vec v3 = s16_min_load(&state, row3 + at, 8);
+        const vec shared = s16_min_fold(v1, v2);
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v3);
+      }
+      {
+        const vec upper = s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, 8);
+        s16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_min_slide3s1_edge(
+    struct s16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, channels);
+        const vec v1 = s16_min_load(&state, row1 + at, channels);
+        const vec v2 = s16_min_load(&state, row2 + at, channels);
+        const vec v3 = s16_min_load(&state, row3 + at, channels);
+        const vec shared = s16_min_fold(v1, v2);
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, channels);
+        s16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_s16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s16_min_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s16_min_load(&state, p + offset0, 8);
-              const vec v1 = s16_min_load(&state, p + offset1, 8);
-              const vec v2 = s16_min_load(&state, p + offset2, 8);
-              new0 = s16_min_fold(v0, s16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s16_min_fold(partial1, new0);
-            partial1 = s16_min_fold(partial0, new0);
-            partial0 = new0;
-            s16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = s16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = s16_min_fold(v0, s16_min_fold(v1, v2));
-        }
-        const vec result = s16_min_fold(partial1, new0);
-        partial1 = s16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        s16_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct s16_min_slide3s2 {
+  const int16_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_min_slide3s2_middle(
+    struct s16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s16_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, 8);
+        const vec v1 = s16_min_load(&state, row1 + at, 8);
+        const vec v2 = s16_min_load(&state, row2 + at, 8);
+        const vec v3 = s16_min_load(&state, row3 + at, 8);
+        const vec v4 = s16_min_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = s16_min_fold(shared, s16_min_fold(v0, v1));
+        lower0 = s16_min_fold(shared, s16_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, 8);
+        const vec v1 = s16_min_load(&state, row1 + at, 8);
+        const vec v2 = s16_min_load(&state, row2 + at, 8);
+        const vec v3 = s16_min_load(&state, row3 + at, 8);
+        const vec v4 = s16_min_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = s16_min_fold(shared, s16_min_fold(v0, v1));
+        lower1 = s16_min_fold(shared, s16_min_fold(v3, v4));
+      }
+      {
+        const vec upper = s16_min_fold(columns->upper[0], s16_min_fold(upper0, upper1));
+        const vec lower = s16_min_fold(columns->lower[0], s16_min_fold(lower0, lower1));
+        s16_min_store(&state, output, out + c + to_lower, lower, 8);
+        s16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_min_slide3s2_edge(
+    struct s16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s16_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, channels);
+        const vec v1 = s16_min_load(&state, row1 + at, channels);
+        const vec v2 = s16_min_load(&state, row2 + at, channels);
+        const vec v3 = s16_min_load(&state, row3 + at, channels);
+        const vec v4 = s16_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = s16_min_fold(shared, s16_min_fold(v0, v1));
+        lower0 = s16_min_fold(shared, s16_min_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, channels);
+        const vec v1 = s16_min_load(&state, row1 + at, channels);
+        const vec v2 = s16_min_load(&state, row2 + at, channels);
+        const vec v3 = s16_min_load(&state, row3 + at, channels);
+        const vec v4 = s16_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = s16_min_fold(shared, s16_min_fold(v0, v1));
+        lower1 = s16_min_fold(shared, s16_min_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = s16_min_fold(columns->upper[0], s16_min_fold(upper0, upper1));
+        const vec lower = s16_min_fold(columns->lower[0], s16_min_fold(lower0, lower1));
+        s16_min_store(&state, output, out + c + to_lower, lower, channels);
+        s16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -3877,77 +5340,123 @@ void simdpool_s16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
 void simdpool_s16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s16_min_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = s16_min_load(&state, p + offset0, 8);
-              const vec v1 = s16_min_load(&state, p + offset1, 8);
-              const vec v2 = s16_min_load(&state, p + offset2, 8);
-              new0 = s16_min_fold(v0, s16_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = s16_min_load(&state, p + offset0, 8);
-              const vec v1 = s16_min_load(&state, p + offset1, 8);
-              const vec v2 = s16_min_load(&state, p + offset2, 8);
-              new1 = s16_min_fold(v0, s16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s16_min_fold(s16_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            s16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const int16_t* p = strip + position * step;
-          const vec v0 = s16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = s16_min_fold(v0, s16_min_fold(v1, v2));
-        }
-        const vec result = s16_min_fold(s16_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        s16_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s16_min_slide5s1 {
+  const int16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_min_slide5s1_middle(
+    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, 8);
+        const vec v1 = s16_min_load(&state, row1 + at, 8);
+        const vec v2 = s16_min_load(&state, row2 + at, 8);
+        const vec v3 = s16_min_load(&state, row3 + at, 8);
+        const vec v4 = s16_min_load(&state, row4 + at, 8);
+        const vec v5 = s16_min_load(&state, row5 + at, 8);
+        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v5);
+      }
+      {
+        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, 8);
+        s16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_min_slide5s1_edge(
+    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, channels);
+        const vec v1 = s16_min_load(&state, row1 + at, channels);
+        const vec v2 = s16_min_load(&state, row2 + at, channels);
+        const vec v3 = s16_min_load(&state, row3 + at, channels);
+        const vec v4 = s16_min_load(&state, row4 + at, channels);
+        const vec v5 = s16_min_load(&state, row5 + at, channels);
+        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, channels);
+        s16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -3956,240 +5465,290 @@ void simdpool_s16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
 void simdpool_s16_minpool_minmax_ukernel_slide_5s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s16_min_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s16_min_load(&state, p + offset0, 8);
-              const vec v1 = s16_min_load(&state, p + offset1, 8);
-              const vec v2 = s16_min_load(&state, p + offset2, 8);
-              const vec v3 = s16_min_load(&state, p + offset3, 8);
-              const vec v4 = s16_min_load(&state, p + offset4, 8);
-              new0 = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s16_min_fold(partial3, new0);
-            partial3 = s16_min_fold(partial2, new0);
-            partial2 = s16_min_fold(partial1, new0);
-            partial1 = s16_min_fold(partial0, new0);
-            partial0 = new0;
-            s16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = s16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = s16_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = s16_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        }
-        const vec result = s16_min_fold(partial3, new0);
-        partial3 = s16_min_fold(partial2, new0);
-        partial2 = s16_min_fold(partial1, new0);
-        partial1 = s16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_s16_minpool_minmax_ukernel_slide_3s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s16_min_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s16_min_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s16_min state = s16_min_prepare(params);
   const vec identity = s16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, s16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, s16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, s16_min_load(&state, p + offset2, 8), identity);
-              new0 = s16_min_fold(v0, s16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s16_min_fold(partial1, new0);
-            partial1 = s16_min_fold(partial0, new0);
-            partial0 = new0;
-            s16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, s16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, s16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, s16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = s16_min_fold(v0, s16_min_fold(v1, v2));
-        }
-        const vec result = s16_min_fold(partial1, new0);
-        partial1 = s16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
+        partial1 = s16_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
+        s16_min_store(&state, output, out, s16_min_fold(partial1, row), 8);
+        partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s16_min_store(&state, output, out, partial1, 8);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_s16_minpool_minmax_ukernel_descend_3s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s16_min state = s16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s16_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_s16_minpool_minmax_ukernel_slide_5s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s16_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s16_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s16_min state = s16_min_prepare(params);
   const vec identity = s16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, s16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, s16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, s16_min_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, s16_min_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, s16_min_load(&state, p + offset4, 8), identity);
-              new0 = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s16_min_fold(partial3, new0);
-            partial3 = s16_min_fold(partial2, new0);
-            partial2 = s16_min_fold(partial1, new0);
-            partial1 = s16_min_fold(partial0, new0);
-            partial0 = new0;
-            s16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, s16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, s16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, s16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_16(valid3, s16_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_16(valid4, s16_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        }
-        const vec result = s16_min_fold(partial3, new0);
-        partial3 = s16_min_fold(partial2, new0);
-        partial2 = s16_min_fold(partial1, new0);
-        partial1 = s16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 8);
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s16_min_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_s16_minpool_minmax_ukernel_descend_5s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s16_min state = s16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -4201,51 +5760,56 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s16_min_identity(&state);
-        vec high = s16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_min_fold(low, s16_min_load(&state, p + offset, 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = s16_min_load(&state, p, 8);
+          vec high = s16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
         p += 16;
+        const vec result = s16_min_fold_pairs(low0, high0);
         s16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_min_identity(&state);
-        vec high = s16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_min_fold(low, s16_min_load(&state, p + offset, end - (p + offset)));
-          high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_min_load(&state, p, 8);
+        vec high = s16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        s16_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = s16_min_fold_pairs(low0, high0);
+      s16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4257,63 +5821,68 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s16_min_identity(&state);
-        vec high = s16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_min_fold(low, s16_min_load(&state, p + offset, 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = s16_min_load(&state, p, 8);
+          vec high = s16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         s16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_min_identity(&state);
-        vec high = s16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_min_fold(low, s16_min_load(&state, p + offset, end - (p + offset)));
-          high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_min_load(&state, p, 8);
+        vec high = s16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        s16_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      s16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4325,85 +5894,90 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const int16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (4 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = s16_min_identity(&state);
-          vec high = s16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_min_fold(low, s16_min_load(&state, p + offset, 8));
-            high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, 8));
+          vec low = s16_min_load(&state, p, 8);
+          vec high = s16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-          p += 16;
+          low0 = low, high0 = high;
         }
+        p += 16;
+        vec low1, high1;
         {
-          vec low = s16_min_identity(&state);
-          vec high = s16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_min_fold(low, s16_min_load(&state, p + offset, 8));
-            high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, 8));
+          vec low = s16_min_load(&state, p, 8);
+          vec high = s16_min_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-          p += 16;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_16(s16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
+        p += 16;
+        const vec pairs0 = s16_min_fold_pairs(low0, high0);
+        const vec pairs1 = s16_min_fold_pairs(low1, high1);
+        const vec result = s16_min_fold_pairs(pairs0, pairs1);
         s16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = s16_min_identity(&state);
-          vec high = s16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_min_fold(low, s16_min_load(&state, p + offset, end - (p + offset)));
-            high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-          p += 16;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_min_load(&state, p, 8);
+        vec high = s16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        {
-          vec low = s16_min_identity(&state);
-          vec high = s16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_min_fold(low, s16_min_load(&state, p + offset, end - (p + offset)));
-            high = s16_min_fold(high, s16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(s16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        s16_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_min_load(&state, p, 8);
+        vec high = s16_min_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = s16_min_fold_pairs(low0, high0);
+      const vec pairs1 = s16_min_fold_pairs(low1, high1);
+      const vec result = s16_min_fold_pairs(pairs0, pairs1);
+      s16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4415,47 +5989,84 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s16_min_load(&state, p, 8);
+          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
+          vec high = s16_min_load(&state, p + 8, 8);
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec result = s16_min_fold_pairs(low0, high0);
+        s16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s16_min_load(&state, p + offset0, 8);
-        low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-        vec high = s16_min_load(&state, p + offset0 + 8, 8);
-        high = s16_min_fold(high, s16_min_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = s16_min_load(&state, p, 8);
+          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
+          vec high = s16_min_load(&state, p + 8, 8);
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec result = s16_min_fold_pairs(low0, high0);
         s16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_min_load(&state, p + offset0, end - (p + offset0));
-        low = s16_min_fold(low, s16_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = s16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = s16_min_fold(high, s16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        s16_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_min_load(&state, p, 8);
+        low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
+        vec high = s16_min_load(&state, p + 8, 8);
+        high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = s16_min_fold_pairs(low0, high0);
+      s16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4467,2364 +6078,113 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s16_min_load(&state, p, 8);
+          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
+          low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
+          vec high = s16_min_load(&state, p + 8, 8);
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        s16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s16_min_load(&state, p + offset0, 8);
-        low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-        low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
-        vec high = s16_min_load(&state, p + offset0 + 8, 8);
-        high = s16_min_fold(high, s16_min_load(&state, p + offset1 + 8, 8));
-        high = s16_min_fold(high, s16_min_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = s16_min_load(&state, p, 8);
+          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
+          low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
+          vec high = s16_min_load(&state, p + 8, 8);
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
+          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         s16_min_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_min_load(&state, p + offset0, end - (p + offset0));
-        low = s16_min_fold(low, s16_min_load(&state, p + offset1, end - (p + offset1)));
-        low = s16_min_fold(low, s16_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = s16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = s16_min_fold(high, s16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = s16_min_fold(high, s16_min_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        s16_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_min_load(&state, p, 8);
+        low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
+        low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
+        vec high = s16_min_load(&state, p + 8, 8);
+        high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
+        high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset2, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
-    }
-  }
-}
-
-// ---- f16_min ------------------------------------------------------------------------------------
-
-struct f16_min {
-  vec mask, bias, nans, min, max;
-  bool clamps;
-};
-
-// Sign-complement: inverting a negative number's magnitude sorts it as an integer. Its own inverse.
-INLINE vec f16_min_complement(const struct f16_min* state, vec v) { return v_xor(v, v_and(v_sign_16(v), state->mask)); }
-
-INLINE struct f16_min f16_min_prepare(const struct simdpool_params* params) {
-  const int16_t bias = (int16_t) (0x3ff), nans = bias < 0 ? -bias : bias;
-  const int16_t mask = (int16_t) (INT16_MAX);
-  int16_t a = params->min.s16, b = params->max.s16;
-  a ^= a < 0 ? mask : 0;
-  b ^= b < 0 ? mask : 0;
-  const int16_t low = a < b ? a : b, high = a < b ? b : a;
-  return (struct f16_min) {
-      .mask = v_splat_16(mask), .bias = v_splat_16(bias), .nans = v_splat_16(nans),
-      .min = v_splat_16(low - nans), .max = v_splat_16(high + nans),
-      .clamps = low != INT16_MIN + nans || high != INT16_MAX - nans};
-}
-
-INLINE vec f16_min_identity(const struct f16_min* state UNUSED) { return v_splat_16(INT16_MAX); }
-
-// That leaves NaNs at both ends. The bias wraps those of one end round to the other.
-INLINE vec f16_min_decode(const struct f16_min* state, vec v) {
-  v = f16_min_complement(state, v);
-  return v_add_16(v, state->bias);
-}
-
-INLINE vec f16_min_encode(const struct f16_min* state, vec v) {
-  v = v_sub_16(v, state->bias);
-  if (UNLIKELY(state->clamps)) {
-    // NaNs pass both bounds: they sit on top for the lower one, and at the bottom for the upper.
-    v = v_add_16(v_max_s16(v_sub_16(v, state->nans), state->min), state->nans);
-    v = v_sub_16(v_min_s16(v_add_16(v, state->nans), state->max), state->nans);
-  }
-  return f16_min_complement(state, v);
-}
-
-INLINE vec f16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 8 if that is fewer.
-INLINE vec f16_min_load(const struct f16_min* state, const uint16_t* p, ptrdiff_t count) {
-  return f16_min_decode(state, v_load(p, count * 2, 16));
-}
-
-INLINE void f16_min_store(const struct f16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, f16_min_encode(state, v), count * 2, 16);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void f16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct f16_min state = f16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-        vec acc = first ? f16_min_load(&state, (const uint16_t*) output + c, left) : f16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = f16_min_fold(acc, f16_min_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        f16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_f16_minpool_minmax_ukernel_9p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9 || channels < 8) {
-    f16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_min state = f16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        const vec v3 = f16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-        const vec v4 = f16_min_load(&state, (const uint16_t*) (i4 + offset), 8);
-        const vec v5 = f16_min_load(&state, (const uint16_t*) (i5 + offset), 8);
-        const vec v6 = f16_min_load(&state, (const uint16_t*) (i6 + offset), 8);
-        const vec v7 = f16_min_load(&state, (const uint16_t*) (i7 + offset), 8);
-        const vec v8 = f16_min_load(&state, (const uint16_t*) (i8 + offset), 8);
-        f16_min_store(&state, output, c, f16_min_fold(f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)), f16_min_fold(f16_min_fold(v4, v5), f16_min_fold(v6, f16_min_fold(v7, v8)))), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      const vec v3 = f16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-      const vec v4 = f16_min_load(&state, (const uint16_t*) (i4 + offset), 8);
-      const vec v5 = f16_min_load(&state, (const uint16_t*) (i5 + offset), 8);
-      const vec v6 = f16_min_load(&state, (const uint16_t*) (i6 + offset), 8);
-      const vec v7 = f16_min_load(&state, (const uint16_t*) (i7 + offset), 8);
-      const vec v8 = f16_min_load(&state, (const uint16_t*) (i8 + offset), 8);
-      f16_min_store(&state, output, last, f16_min_fold(f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)), f16_min_fold(f16_min_fold(v4, v5), f16_min_fold(v6, f16_min_fold(v7, v8)))), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_spans__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = f16_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_min_fold(acc0, f16_min_load(&state, p, a.channels));
-        }
-        f16_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f16_min_fold(acc0, f16_min_load(&state, p, 8));
-          acc1 = f16_min_fold(acc1, f16_min_load(&state, p + in1, 8));
-          acc2 = f16_min_fold(acc2, f16_min_load(&state, p + in2, 8));
-          acc3 = f16_min_fold(acc3, f16_min_load(&state, p + in3, 8));
-        }
-        f16_min_store(&state, output, out, acc0, 8);
-        f16_min_store(&state, output, out + out1, acc1, 8);
-        f16_min_store(&state, output, out + out2, acc2, 8);
-        f16_min_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_collapse__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_min_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f16_min_load(&state, p + 0, 8);
-        const vec v1 = f16_min_load(&state, p + 8, 8);
-        const vec v2 = f16_min_load(&state, p + 16, 8);
-        const vec v3 = f16_min_load(&state, p + 24, 8);
-        acc = f16_min_fold(acc, f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)));
-      }
-      for (; left >= 8; left -= 8, p += 8) acc = f16_min_fold(acc, f16_min_load(&state, p, 8));
-      if (left > 0) acc = f16_min_fold(acc, v_select_16(m_between_16(0, left), f16_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(f16_min_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
-      }
-      f16_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_2p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2 || channels < 8) {
-    f16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_min state = f16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        f16_min_store(&state, output, c, f16_min_fold(v0, v1), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      f16_min_store(&state, output, last, f16_min_fold(v0, v1), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_3p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3 || channels < 8) {
-    f16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_min state = f16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        f16_min_store(&state, output, c, f16_min_fold(v0, f16_min_fold(v1, v2)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      f16_min_store(&state, output, last, f16_min_fold(v0, f16_min_fold(v1, v2)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_4p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4 || channels < 8) {
-    f16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_min state = f16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        const vec v3 = f16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-        f16_min_store(&state, output, c, f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = f16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = f16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = f16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      const vec v3 = f16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-      f16_min_store(&state, output, last, f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, v3)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_scan__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* row = input + y * a.rows.input + c;
-        vec acc0 = f16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = f16_min_fold(acc0, f16_min_load(&state, p, 8));
-            acc1 = f16_min_fold(acc1, f16_min_load(&state, p + in1, 8));
-            acc2 = f16_min_fold(acc2, f16_min_load(&state, p + in2, 8));
-            acc3 = f16_min_fold(acc3, f16_min_load(&state, p + in3, 8));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = f16_min_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          f16_min_store(&state, output, out, f16_min_fold(heads[4 * i + 0], acc0), 8);
-          f16_min_store(&state, output, out + out1, f16_min_fold(heads[4 * i + 1], acc1), 8);
-          f16_min_store(&state, output, out + out2, f16_min_fold(heads[4 * i + 2], acc2), 8);
-          f16_min_store(&state, output, out + out3, f16_min_fold(heads[4 * i + 3], acc3), 8);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = f16_min_fold(acc0, f16_min_load(&state, p, 8));
-            acc1 = f16_min_fold(acc1, f16_min_load(&state, p + in1, 8));
-            acc2 = f16_min_fold(acc2, f16_min_load(&state, p + in2, 8));
-            acc3 = f16_min_fold(acc3, f16_min_load(&state, p + in3, 8));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f16_min_load(&state, p + offset0, 8);
-              const vec v1 = f16_min_load(&state, p + offset1, 8);
-              const vec v2 = f16_min_load(&state, p + offset2, 8);
-              new0 = f16_min_fold(v0, f16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f16_min_fold(partial1, new0);
-            partial1 = f16_min_fold(partial0, new0);
-            partial0 = new0;
-            f16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = f16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f16_min_fold(v0, f16_min_fold(v1, v2));
-        }
-        const vec result = f16_min_fold(partial1, new0);
-        partial1 = f16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f16_min_load(&state, p + offset0, 8);
-              const vec v1 = f16_min_load(&state, p + offset1, 8);
-              const vec v2 = f16_min_load(&state, p + offset2, 8);
-              new0 = f16_min_fold(v0, f16_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f16_min_load(&state, p + offset0, 8);
-              const vec v1 = f16_min_load(&state, p + offset1, 8);
-              const vec v2 = f16_min_load(&state, p + offset2, 8);
-              new1 = f16_min_fold(v0, f16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f16_min_fold(f16_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            f16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint16_t* p = strip + position * step;
-          const vec v0 = f16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f16_min_fold(v0, f16_min_fold(v1, v2));
-        }
-        const vec result = f16_min_fold(f16_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f16_min_load(&state, p + offset0, 8);
-              const vec v1 = f16_min_load(&state, p + offset1, 8);
-              const vec v2 = f16_min_load(&state, p + offset2, 8);
-              const vec v3 = f16_min_load(&state, p + offset3, 8);
-              const vec v4 = f16_min_load(&state, p + offset4, 8);
-              new0 = f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, f16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f16_min_fold(partial3, new0);
-            partial3 = f16_min_fold(partial2, new0);
-            partial2 = f16_min_fold(partial1, new0);
-            partial1 = f16_min_fold(partial0, new0);
-            partial0 = new0;
-            f16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = f16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f16_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f16_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, f16_min_fold(v3, v4)));
-        }
-        const vec result = f16_min_fold(partial3, new0);
-        partial3 = f16_min_fold(partial2, new0);
-        partial2 = f16_min_fold(partial1, new0);
-        partial1 = f16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_slide_3s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, f16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, f16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, f16_min_load(&state, p + offset2, 8), identity);
-              new0 = f16_min_fold(v0, f16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f16_min_fold(partial1, new0);
-            partial1 = f16_min_fold(partial0, new0);
-            partial0 = new0;
-            f16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, f16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, f16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, f16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f16_min_fold(v0, f16_min_fold(v1, v2));
-        }
-        const vec result = f16_min_fold(partial1, new0);
-        partial1 = f16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_slide_5s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, f16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, f16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, f16_min_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, f16_min_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, f16_min_load(&state, p + offset4, 8), identity);
-              new0 = f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, f16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f16_min_fold(partial3, new0);
-            partial3 = f16_min_fold(partial2, new0);
-            partial2 = f16_min_fold(partial1, new0);
-            partial1 = f16_min_fold(partial0, new0);
-            partial0 = new0;
-            f16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, f16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, f16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, f16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_16(valid3, f16_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_16(valid4, f16_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f16_min_fold(f16_min_fold(v0, v1), f16_min_fold(v2, f16_min_fold(v3, v4)));
-        }
-        const vec result = f16_min_fold(partial3, new0);
-        partial3 = f16_min_fold(partial2, new0);
-        partial2 = f16_min_fold(partial1, new0);
-        partial1 = f16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_min_identity(&state);
-        vec high = f16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_min_fold(low, f16_min_load(&state, p + offset, 8));
-          high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
-        }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        f16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_min_identity(&state);
-        vec high = f16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_min_fold(low, f16_min_load(&state, p + offset, end - (p + offset)));
-          high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-        }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        f16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f16_min_fold(before, f16_min_decode(&state, v_splat_16(element)));
-      }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_min_identity(&state);
-        vec high = f16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_min_fold(low, f16_min_load(&state, p + offset, 8));
-          high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
-        }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        f16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_min_identity(&state);
-        vec high = f16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f16_min_fold(low, f16_min_load(&state, p + offset, end - (p + offset)));
-          high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-        }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        f16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const uint16_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
-        {
-          vec low = f16_min_identity(&state);
-          vec high = f16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_min_fold(low, f16_min_load(&state, p + offset, 8));
-            high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
-          }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        {
-          vec low = f16_min_identity(&state);
-          vec high = f16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_min_fold(low, f16_min_load(&state, p + offset, 8));
-            high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, 8));
-          }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(f16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        f16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f16_min_identity(&state);
-          vec high = f16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_min_fold(low, f16_min_load(&state, p + offset, end - (p + offset)));
-            high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        {
-          vec low = f16_min_identity(&state);
-          vec high = f16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f16_min_fold(low, f16_min_load(&state, p + offset, end - (p + offset)));
-            high = f16_min_fold(high, f16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(f16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        f16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_min_load(&state, p + offset0, 8);
-        low = f16_min_fold(low, f16_min_load(&state, p + offset1, 8));
-        vec high = f16_min_load(&state, p + offset0 + 8, 8);
-        high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        f16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_min_load(&state, p + offset0, end - (p + offset0));
-        low = f16_min_fold(low, f16_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        f16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_f16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_min state = f16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f16_min_fold(before, f16_min_decode(&state, v_splat_16(element)));
-      }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = f16_min_load(&state, p + offset0, 8);
-        low = f16_min_fold(low, f16_min_load(&state, p + offset1, 8));
-        low = f16_min_fold(low, f16_min_load(&state, p + offset2, 8));
-        vec high = f16_min_load(&state, p + offset0 + 8, 8);
-        high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, 8));
-        high = f16_min_fold(high, f16_min_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        f16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f16_min_load(&state, p + offset0, end - (p + offset0));
-        low = f16_min_fold(low, f16_min_load(&state, p + offset1, end - (p + offset1)));
-        low = f16_min_fold(low, f16_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = f16_min_fold(high, f16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = f16_min_fold(high, f16_min_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(f16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = f16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        f16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-// ---- bf16_min -----------------------------------------------------------------------------------
-
-struct bf16_min {
-  vec mask, bias, nans, min, max;
-  bool clamps;
-};
-
-// Sign-complement: inverting a negative number's magnitude sorts it as an integer. Its own inverse.
-INLINE vec bf16_min_complement(const struct bf16_min* state, vec v) { return v_xor(v, v_and(v_sign_16(v), state->mask)); }
-
-INLINE struct bf16_min bf16_min_prepare(const struct simdpool_params* params) {
-  const int16_t bias = (int16_t) (0x7f), nans = bias < 0 ? -bias : bias;
-  const int16_t mask = (int16_t) (INT16_MAX);
-  int16_t a = params->min.s16, b = params->max.s16;
-  a ^= a < 0 ? mask : 0;
-  b ^= b < 0 ? mask : 0;
-  const int16_t low = a < b ? a : b, high = a < b ? b : a;
-  return (struct bf16_min) {
-      .mask = v_splat_16(mask), .bias = v_splat_16(bias), .nans = v_splat_16(nans),
-      .min = v_splat_16(low - nans), .max = v_splat_16(high + nans),
-      .clamps = low != INT16_MIN + nans || high != INT16_MAX - nans};
-}
-
-INLINE vec bf16_min_identity(const struct bf16_min* state UNUSED) { return v_splat_16(INT16_MAX); }
-
-// That leaves NaNs at both ends. The bias wraps those of one end round to the other.
-INLINE vec bf16_min_decode(const struct bf16_min* state, vec v) {
-  v = bf16_min_complement(state, v);
-  return v_add_16(v, state->bias);
-}
-
-INLINE vec bf16_min_encode(const struct bf16_min* state, vec v) {
-  v = v_sub_16(v, state->bias);
-  if (UNLIKELY(state->clamps)) {
-    // NaNs pass both bounds: they sit on top for the lower one, and at the bottom for the upper.
-    v = v_add_16(v_max_s16(v_sub_16(v, state->nans), state->min), state->nans);
-    v = v_sub_16(v_min_s16(v_add_16(v, state->nans), state->max), state->nans);
-  }
-  return bf16_min_complement(state, v);
-}
-
-INLINE vec bf16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 8 if that is fewer.
-INLINE vec bf16_min_load(const struct bf16_min* state, const uint16_t* p, ptrdiff_t count) {
-  return bf16_min_decode(state, v_load(p, count * 2, 16));
-}
-
-INLINE void bf16_min_store(const struct bf16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, bf16_min_encode(state, v), count * 2, 16);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void bf16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct bf16_min state = bf16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-        vec acc = first ? bf16_min_load(&state, (const uint16_t*) output + c, left) : bf16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = bf16_min_fold(acc, bf16_min_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        bf16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_9p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9 || channels < 8) {
-    bf16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_min state = bf16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        const vec v3 = bf16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-        const vec v4 = bf16_min_load(&state, (const uint16_t*) (i4 + offset), 8);
-        const vec v5 = bf16_min_load(&state, (const uint16_t*) (i5 + offset), 8);
-        const vec v6 = bf16_min_load(&state, (const uint16_t*) (i6 + offset), 8);
-        const vec v7 = bf16_min_load(&state, (const uint16_t*) (i7 + offset), 8);
-        const vec v8 = bf16_min_load(&state, (const uint16_t*) (i8 + offset), 8);
-        bf16_min_store(&state, output, c, bf16_min_fold(bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)), bf16_min_fold(bf16_min_fold(v4, v5), bf16_min_fold(v6, bf16_min_fold(v7, v8)))), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      const vec v3 = bf16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-      const vec v4 = bf16_min_load(&state, (const uint16_t*) (i4 + offset), 8);
-      const vec v5 = bf16_min_load(&state, (const uint16_t*) (i5 + offset), 8);
-      const vec v6 = bf16_min_load(&state, (const uint16_t*) (i6 + offset), 8);
-      const vec v7 = bf16_min_load(&state, (const uint16_t*) (i7 + offset), 8);
-      const vec v8 = bf16_min_load(&state, (const uint16_t*) (i8 + offset), 8);
-      bf16_min_store(&state, output, last, bf16_min_fold(bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)), bf16_min_fold(bf16_min_fold(v4, v5), bf16_min_fold(v6, bf16_min_fold(v7, v8)))), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_spans__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = bf16_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_min_fold(acc0, bf16_min_load(&state, p, a.channels));
-        }
-        bf16_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_min_fold(acc0, bf16_min_load(&state, p, 8));
-          acc1 = bf16_min_fold(acc1, bf16_min_load(&state, p + in1, 8));
-          acc2 = bf16_min_fold(acc2, bf16_min_load(&state, p + in2, 8));
-          acc3 = bf16_min_fold(acc3, bf16_min_load(&state, p + in3, 8));
-        }
-        bf16_min_store(&state, output, out, acc0, 8);
-        bf16_min_store(&state, output, out + out1, acc1, 8);
-        bf16_min_store(&state, output, out + out2, acc2, 8);
-        bf16_min_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_collapse__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_min_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = bf16_min_load(&state, p + 0, 8);
-        const vec v1 = bf16_min_load(&state, p + 8, 8);
-        const vec v2 = bf16_min_load(&state, p + 16, 8);
-        const vec v3 = bf16_min_load(&state, p + 24, 8);
-        acc = bf16_min_fold(acc, bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)));
-      }
-      for (; left >= 8; left -= 8, p += 8) acc = bf16_min_fold(acc, bf16_min_load(&state, p, 8));
-      if (left > 0) acc = bf16_min_fold(acc, v_select_16(m_between_16(0, left), bf16_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(bf16_min_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
-      }
-      bf16_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_2p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2 || channels < 8) {
-    bf16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_min state = bf16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        bf16_min_store(&state, output, c, bf16_min_fold(v0, v1), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      bf16_min_store(&state, output, last, bf16_min_fold(v0, v1), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_3p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3 || channels < 8) {
-    bf16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_min state = bf16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        bf16_min_store(&state, output, c, bf16_min_fold(v0, bf16_min_fold(v1, v2)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      bf16_min_store(&state, output, last, bf16_min_fold(v0, bf16_min_fold(v1, v2)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_4p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4 || channels < 8) {
-    bf16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_min state = bf16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        const vec v3 = bf16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-        bf16_min_store(&state, output, c, bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = bf16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = bf16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = bf16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      const vec v3 = bf16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-      bf16_min_store(&state, output, last, bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, v3)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_scan__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* row = input + y * a.rows.input + c;
-        vec acc0 = bf16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = bf16_min_fold(acc0, bf16_min_load(&state, p, 8));
-            acc1 = bf16_min_fold(acc1, bf16_min_load(&state, p + in1, 8));
-            acc2 = bf16_min_fold(acc2, bf16_min_load(&state, p + in2, 8));
-            acc3 = bf16_min_fold(acc3, bf16_min_load(&state, p + in3, 8));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = bf16_min_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          bf16_min_store(&state, output, out, bf16_min_fold(heads[4 * i + 0], acc0), 8);
-          bf16_min_store(&state, output, out + out1, bf16_min_fold(heads[4 * i + 1], acc1), 8);
-          bf16_min_store(&state, output, out + out2, bf16_min_fold(heads[4 * i + 2], acc2), 8);
-          bf16_min_store(&state, output, out + out3, bf16_min_fold(heads[4 * i + 3], acc3), 8);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = bf16_min_fold(acc0, bf16_min_load(&state, p, 8));
-            acc1 = bf16_min_fold(acc1, bf16_min_load(&state, p + in1, 8));
-            acc2 = bf16_min_fold(acc2, bf16_min_load(&state, p + in2, 8));
-            acc3 = bf16_min_fold(acc3, bf16_min_load(&state, p + in3, 8));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = bf16_min_load(&state, p + offset0, 8);
-              const vec v1 = bf16_min_load(&state, p + offset1, 8);
-              const vec v2 = bf16_min_load(&state, p + offset2, 8);
-              new0 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = bf16_min_fold(partial1, new0);
-            partial1 = bf16_min_fold(partial0, new0);
-            partial0 = new0;
-            bf16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = bf16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = bf16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = bf16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-        }
-        const vec result = bf16_min_fold(partial1, new0);
-        partial1 = bf16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = bf16_min_load(&state, p + offset0, 8);
-              const vec v1 = bf16_min_load(&state, p + offset1, 8);
-              const vec v2 = bf16_min_load(&state, p + offset2, 8);
-              new0 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = bf16_min_load(&state, p + offset0, 8);
-              const vec v1 = bf16_min_load(&state, p + offset1, 8);
-              const vec v2 = bf16_min_load(&state, p + offset2, 8);
-              new1 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = bf16_min_fold(bf16_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            bf16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint16_t* p = strip + position * step;
-          const vec v0 = bf16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = bf16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = bf16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-        }
-        const vec result = bf16_min_fold(bf16_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = bf16_min_load(&state, p + offset0, 8);
-              const vec v1 = bf16_min_load(&state, p + offset1, 8);
-              const vec v2 = bf16_min_load(&state, p + offset2, 8);
-              const vec v3 = bf16_min_load(&state, p + offset3, 8);
-              const vec v4 = bf16_min_load(&state, p + offset4, 8);
-              new0 = bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, bf16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = bf16_min_fold(partial3, new0);
-            partial3 = bf16_min_fold(partial2, new0);
-            partial2 = bf16_min_fold(partial1, new0);
-            partial1 = bf16_min_fold(partial0, new0);
-            partial0 = new0;
-            bf16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = bf16_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = bf16_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = bf16_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = bf16_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = bf16_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, bf16_min_fold(v3, v4)));
-        }
-        const vec result = bf16_min_fold(partial3, new0);
-        partial3 = bf16_min_fold(partial2, new0);
-        partial2 = bf16_min_fold(partial1, new0);
-        partial1 = bf16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_slide_3s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, bf16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, bf16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, bf16_min_load(&state, p + offset2, 8), identity);
-              new0 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = bf16_min_fold(partial1, new0);
-            partial1 = bf16_min_fold(partial0, new0);
-            partial0 = new0;
-            bf16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, bf16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, bf16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, bf16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = bf16_min_fold(v0, bf16_min_fold(v1, v2));
-        }
-        const vec result = bf16_min_fold(partial1, new0);
-        partial1 = bf16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_slide_5s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, bf16_min_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, bf16_min_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, bf16_min_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, bf16_min_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, bf16_min_load(&state, p + offset4, 8), identity);
-              new0 = bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, bf16_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = bf16_min_fold(partial3, new0);
-            partial3 = bf16_min_fold(partial2, new0);
-            partial2 = bf16_min_fold(partial1, new0);
-            partial1 = bf16_min_fold(partial0, new0);
-            partial0 = new0;
-            bf16_min_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, bf16_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_16(valid1, bf16_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_16(valid2, bf16_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_16(valid3, bf16_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_16(valid4, bf16_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = bf16_min_fold(bf16_min_fold(v0, v1), bf16_min_fold(v2, bf16_min_fold(v3, v4)));
-        }
-        const vec result = bf16_min_fold(partial3, new0);
-        partial3 = bf16_min_fold(partial2, new0);
-        partial2 = bf16_min_fold(partial1, new0);
-        partial1 = bf16_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = bf16_min_identity(&state);
-        vec high = bf16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_min_fold(low, bf16_min_load(&state, p + offset, 8));
-          high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, 8));
-        }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        bf16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_min_identity(&state);
-        vec high = bf16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_min_fold(low, bf16_min_load(&state, p + offset, end - (p + offset)));
-          high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-        }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        bf16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = bf16_min_fold(before, bf16_min_decode(&state, v_splat_16(element)));
-      }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = bf16_min_identity(&state);
-        vec high = bf16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_min_fold(low, bf16_min_load(&state, p + offset, 8));
-          high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, 8));
-        }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        bf16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_min_identity(&state);
-        vec high = bf16_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_min_fold(low, bf16_min_load(&state, p + offset, end - (p + offset)));
-          high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-        }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        bf16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const uint16_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
-        {
-          vec low = bf16_min_identity(&state);
-          vec high = bf16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_min_fold(low, bf16_min_load(&state, p + offset, 8));
-            high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, 8));
-          }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        {
-          vec low = bf16_min_identity(&state);
-          vec high = bf16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_min_fold(low, bf16_min_load(&state, p + offset, 8));
-            high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, 8));
-          }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(bf16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        bf16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = bf16_min_identity(&state);
-          vec high = bf16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_min_fold(low, bf16_min_load(&state, p + offset, end - (p + offset)));
-            high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        {
-          vec low = bf16_min_identity(&state);
-          vec high = bf16_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_min_fold(low, bf16_min_load(&state, p + offset, end - (p + offset)));
-            high = bf16_min_fold(high, bf16_min_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(bf16_min_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        bf16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = bf16_min_load(&state, p + offset0, 8);
-        low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, 8));
-        vec high = bf16_min_load(&state, p + offset0 + 8, 8);
-        high = bf16_min_fold(high, bf16_min_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        bf16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_min_load(&state, p + offset0, end - (p + offset0));
-        low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = bf16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = bf16_min_fold(high, bf16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        p += 16;
-        bf16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_bf16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_min state = bf16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const uint16_t* p = row;
-      vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = bf16_min_fold(before, bf16_min_decode(&state, v_splat_16(element)));
-      }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = bf16_min_load(&state, p + offset0, 8);
-        low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, 8));
-        low = bf16_min_fold(low, bf16_min_load(&state, p + offset2, 8));
-        vec high = bf16_min_load(&state, p + offset0 + 8, 8);
-        high = bf16_min_fold(high, bf16_min_load(&state, p + offset1 + 8, 8));
-        high = bf16_min_fold(high, bf16_min_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        bf16_min_store(&state, output, out + x, result, 8);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_min_load(&state, p + offset0, end - (p + offset0));
-        low = bf16_min_fold(low, bf16_min_load(&state, p + offset1, end - (p + offset1)));
-        low = bf16_min_fold(low, bf16_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = bf16_min_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = bf16_min_fold(high, bf16_min_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = bf16_min_fold(high, bf16_min_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(bf16_min_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = bf16_min_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        bf16_min_store(&state, output, out + whole, result, limit - out - whole);
-      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      s16_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -6857,6 +6217,20 @@ INLINE vec f32_min_fold(vec a, vec b) { return v_min_f32(a, b); }
 INLINE vec f32_min_load(const struct f32_min* state, const float* p, ptrdiff_t count) {
   return f32_min_decode(state, v_load(p, count * 4, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f32_min_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const float* p) {
+  const struct f32_min state = f32_min_prepare(params);
+  vec acc = f32_min_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f32_min_fold(acc, f32_min_load(&state, p + cross->offsets[i], (const float*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f32_min_fold_pairs(vec a, vec b) { return v_in_order_32(f32_min_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32_min_store(const struct f32_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_min_encode(state, v), count * 4, 16);
@@ -6959,21 +6333,10 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const float* p = input + y * a.rows.input + w->first;
-        vec acc0 = f32_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_min_fold(acc0, f32_min_load(&state, p, a.channels));
-        }
-        f32_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6984,22 +6347,58 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 4));
-          acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 4));
-          acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 4));
-          acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 4));
-        }
-        f32_min_store(&state, output, out, acc0, 4);
-        f32_min_store(&state, output, out + out1, acc1, 4);
-        f32_min_store(&state, output, out + out2, acc2, 4);
-        f32_min_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : f32_min_identity(&state);
+              vec acc1 = done ? kept[1] : f32_min_identity(&state);
+              vec acc2 = done ? kept[2] : f32_min_identity(&state);
+              vec acc3 = done ? kept[3] : f32_min_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f32_min_fold(acc0, f32_min_load(&state, p, least(a.channels, 3)));
+                acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                f32_min_store(&state, output, out, acc0, least(a.channels, 3));
+                f32_min_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                f32_min_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                f32_min_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f32_min_identity(&state);
+            vec acc1 = done ? kept[1] : f32_min_identity(&state);
+            vec acc2 = done ? kept[2] : f32_min_identity(&state);
+            vec acc3 = done ? kept[3] : f32_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 4));
+              acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 4));
+              acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 4));
+              acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              f32_min_store(&state, output, out, acc0, 4);
+              f32_min_store(&state, output, out + out1, acc1, 4);
+              f32_min_store(&state, output, out + out2, acc2, 4);
+              f32_min_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -7014,8 +6413,30 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
   const float* const end = io->input_end;
   const vec identity = f32_min_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const float* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, f32_min_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, f32_min_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, f32_min_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, f32_min_load(&state, row + 3 * step + whole, 4), identity);
+        for (const float* p = row; p < row + whole; p += 4) {
+          acc0 = f32_min_fold(acc0, f32_min_load(&state, p + 0 * step, 4));
+          acc1 = f32_min_fold(acc1, f32_min_load(&state, p + 1 * step, 4));
+          acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 4));
+          acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = f32_min_fold_pairs(f32_min_fold_pairs(acc0, acc1), f32_min_fold_pairs(acc2, acc3));
+      }
+      f32_min_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* p = input + y * a.rows.input + a.windows[w].first;
@@ -7036,10 +6457,7 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(f32_min_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_min_fold_pairs(pending[i], pending[i + 1]);
       }
       f32_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -7234,72 +6652,232 @@ void simdpool_f32_minpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct f32_min_slide3s1 {
+  const float* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_min_slide3s1_middle(
+    struct f32_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec shared = f32_min_fold(v1, v2);
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v3);
+      }
+      {
+        const vec upper = f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, 4);
+        f32_min_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_min_slide3s1_edge(
+    struct f32_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, channels);
+        const vec v1 = f32_min_load(&state, row1 + at, channels);
+        const vec v2 = f32_min_load(&state, row2 + at, channels);
+        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec shared = f32_min_fold(v1, v2);
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, channels);
+        f32_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_slide_3s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_min_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f32_min_load(&state, p + offset0, 4);
-              const vec v1 = f32_min_load(&state, p + offset1, 4);
-              const vec v2 = f32_min_load(&state, p + offset2, 4);
-              new0 = f32_min_fold(v0, f32_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_min_fold(partial1, new0);
-            partial1 = f32_min_fold(partial0, new0);
-            partial0 = new0;
-            f32_min_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = f32_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f32_min_fold(v0, f32_min_fold(v1, v2));
-        }
-        const vec result = f32_min_fold(partial1, new0);
-        partial1 = f32_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        f32_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct f32_min_slide3s2 {
+  const float* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_min_slide3s2_middle(
+    struct f32_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f32_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec v4 = f32_min_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper0 = f32_min_fold(shared, f32_min_fold(v0, v1));
+        lower0 = f32_min_fold(shared, f32_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec v4 = f32_min_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper1 = f32_min_fold(shared, f32_min_fold(v0, v1));
+        lower1 = f32_min_fold(shared, f32_min_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
+        const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+        f32_min_store(&state, output, out + c + to_lower, lower, 4);
+        f32_min_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_min_slide3s2_edge(
+    struct f32_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f32_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, channels);
+        const vec v1 = f32_min_load(&state, row1 + at, channels);
+        const vec v2 = f32_min_load(&state, row2 + at, channels);
+        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = f32_min_fold(shared, f32_min_fold(v0, v1));
+        lower0 = f32_min_fold(shared, f32_min_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, channels);
+        const vec v1 = f32_min_load(&state, row1 + at, channels);
+        const vec v2 = f32_min_load(&state, row2 + at, channels);
+        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = f32_min_fold(shared, f32_min_fold(v0, v1));
+        lower1 = f32_min_fold(shared, f32_min_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
+        const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+        f32_min_store(&state, output, out + c + to_lower, lower, channels);
+        f32_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -7308,77 +6886,123 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__sse2_u4(
 void simdpool_f32_minpool_minmax_ukernel_slide_3s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_min_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f32_min_load(&state, p + offset0, 4);
-              const vec v1 = f32_min_load(&state, p + offset1, 4);
-              const vec v2 = f32_min_load(&state, p + offset2, 4);
-              new0 = f32_min_fold(v0, f32_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f32_min_load(&state, p + offset0, 4);
-              const vec v1 = f32_min_load(&state, p + offset1, 4);
-              const vec v2 = f32_min_load(&state, p + offset2, 4);
-              new1 = f32_min_fold(v0, f32_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_min_fold(f32_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            f32_min_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const float* p = strip + position * step;
-          const vec v0 = f32_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f32_min_fold(v0, f32_min_fold(v1, v2));
-        }
-        const vec result = f32_min_fold(f32_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        f32_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_min_slide5s1 {
+  const float* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_min_slide5s1_middle(
+    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec v4 = f32_min_load(&state, row4 + at, 4);
+        const vec v5 = f32_min_load(&state, row5 + at, 4);
+        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, 4);
+        f32_min_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_min_slide5s1_edge(
+    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, channels);
+        const vec v1 = f32_min_load(&state, row1 + at, channels);
+        const vec v2 = f32_min_load(&state, row2 + at, channels);
+        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec v5 = f32_min_load(&state, row5 + at, channels);
+        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, channels);
+        f32_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -7387,240 +7011,290 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__sse2_u4(
 void simdpool_f32_minpool_minmax_ukernel_slide_5s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_min_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f32_min_load(&state, p + offset0, 4);
-              const vec v1 = f32_min_load(&state, p + offset1, 4);
-              const vec v2 = f32_min_load(&state, p + offset2, 4);
-              const vec v3 = f32_min_load(&state, p + offset3, 4);
-              const vec v4 = f32_min_load(&state, p + offset4, 4);
-              new0 = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f32_min_fold(partial3, new0);
-            partial3 = f32_min_fold(partial2, new0);
-            partial2 = f32_min_fold(partial1, new0);
-            partial1 = f32_min_fold(partial0, new0);
-            partial0 = new0;
-            f32_min_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = f32_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f32_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f32_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        }
-        const vec result = f32_min_fold(partial3, new0);
-        partial3 = f32_min_fold(partial2, new0);
-        partial2 = f32_min_fold(partial1, new0);
-        partial1 = f32_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_f32_minpool_minmax_ukernel_slide_3s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_min_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_min_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_min state = f32_min_prepare(params);
   const vec identity = f32_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, f32_min_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, f32_min_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, f32_min_load(&state, p + offset2, 4), identity);
-              new0 = f32_min_fold(v0, f32_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_min_fold(partial1, new0);
-            partial1 = f32_min_fold(partial0, new0);
-            partial0 = new0;
-            f32_min_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, f32_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_32(valid1, f32_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_32(valid2, f32_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f32_min_fold(v0, f32_min_fold(v1, v2));
-        }
-        const vec result = f32_min_fold(partial1, new0);
-        partial1 = f32_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+      const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
+        partial1 = f32_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+      const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
+        f32_min_store(&state, output, out, f32_min_fold(partial1, row), 4);
+        partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_min_store(&state, output, out, partial1, 4);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_descend_3s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f32_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_min_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_f32_minpool_minmax_ukernel_slide_5s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct f32_min state = f32_min_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_min state = f32_min_prepare(params);
   const vec identity = f32_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const mask32 valid3 = m_between_32(least(greatest(a.valid[6] - c, 0), 4), least(greatest(a.valid[7] - c, 0), 4));
-      const mask32 valid4 = m_between_32(least(greatest(a.valid[8] - c, 0), 4), least(greatest(a.valid[9] - c, 0), 4));
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, f32_min_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, f32_min_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, f32_min_load(&state, p + offset2, 4), identity);
-              const vec v3 = v_select_32(valid3, f32_min_load(&state, p + offset3, 4), identity);
-              const vec v4 = v_select_32(valid4, f32_min_load(&state, p + offset4, 4), identity);
-              new0 = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f32_min_fold(partial3, new0);
-            partial3 = f32_min_fold(partial2, new0);
-            partial2 = f32_min_fold(partial1, new0);
-            partial1 = f32_min_fold(partial0, new0);
-            partial0 = new0;
-            f32_min_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, f32_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_32(valid1, f32_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_32(valid2, f32_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_32(valid3, f32_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_32(valid4, f32_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        }
-        const vec result = f32_min_fold(partial3, new0);
-        partial3 = f32_min_fold(partial2, new0);
-        partial2 = f32_min_fold(partial1, new0);
-        partial1 = f32_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_min_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_descend_5s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f32_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_min_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -7632,51 +7306,56 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_min_identity(&state);
-        vec high = f32_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_min_fold(low, f32_min_load(&state, p + offset, 4));
-          high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = f32_min_load(&state, p, 4);
+          vec high = f32_min_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
         p += 8;
+        const vec result = f32_min_fold_pairs(low0, high0);
         f32_min_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_min_identity(&state);
-        vec high = f32_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_min_fold(low, f32_min_load(&state, p + offset, end - (p + offset)));
-          high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_min_load(&state, p, 4);
+        vec high = f32_min_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-        p += 8;
-        f32_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = f32_min_fold_pairs(low0, high0);
+      f32_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7688,63 +7367,68 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint32_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_min_identity(&state);
-        vec high = f32_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_min_fold(low, f32_min_load(&state, p + offset, 4));
-          high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = f32_min_load(&state, p, 4);
+          vec high = f32_min_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_min_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         f32_min_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_min_identity(&state);
-        vec high = f32_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_min_fold(low, f32_min_load(&state, p + offset, end - (p + offset)));
-          high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_min_load(&state, p, 4);
+        vec high = f32_min_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_min_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        f32_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      f32_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7756,85 +7440,90 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 4 * 4, left = a.inputs - 4 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const mask32 valid2 = m_between_32(0, least(greatest(left - 8, 0), 4));
-  const mask32 valid3 = m_between_32(0, least(greatest(left - 12, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (4 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = f32_min_identity(&state);
-          vec high = f32_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_min_fold(low, f32_min_load(&state, p + offset, 4));
-            high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, 4));
+          vec low = f32_min_load(&state, p, 4);
+          vec high = f32_min_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-          p += 8;
+          low0 = low, high0 = high;
         }
+        p += 8;
+        vec low1, high1;
         {
-          vec low = f32_min_identity(&state);
-          vec high = f32_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_min_fold(low, f32_min_load(&state, p + offset, 4));
-            high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, 4));
+          vec low = f32_min_load(&state, p, 4);
+          vec high = f32_min_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-          p += 8;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_32(f32_min_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
+        p += 8;
+        const vec pairs0 = f32_min_fold_pairs(low0, high0);
+        const vec pairs1 = f32_min_fold_pairs(low1, high1);
+        const vec result = f32_min_fold_pairs(pairs0, pairs1);
         f32_min_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f32_min_identity(&state);
-          vec high = f32_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_min_fold(low, f32_min_load(&state, p + offset, end - (p + offset)));
-            high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid0, low, identity);
-          high = v_select_32(valid1, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-          p += 8;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_min_load(&state, p, 4);
+        vec high = f32_min_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        {
-          vec low = f32_min_identity(&state);
-          vec high = f32_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_min_fold(low, f32_min_load(&state, p + offset, end - (p + offset)));
-            high = f32_min_fold(high, f32_min_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid2, low, identity);
-          high = v_select_32(valid3, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-          p += 8;
-        }
-        const vec result = v_in_order_32(f32_min_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
-        f32_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_min_load(&state, p, 4);
+        vec high = f32_min_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = f32_min_fold_pairs(low0, high0);
+      const vec pairs1 = f32_min_fold_pairs(low1, high1);
+      const vec result = f32_min_fold_pairs(pairs0, pairs1);
+      f32_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7846,47 +7535,84 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f32_min_load(&state, p, 4);
+          low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
+          vec high = f32_min_load(&state, p + 4, 4);
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec result = f32_min_fold_pairs(low0, high0);
+        f32_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_min_load(&state, p + offset0, 4);
-        low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
-        vec high = f32_min_load(&state, p + offset0 + 4, 4);
-        high = f32_min_fold(high, f32_min_load(&state, p + offset1 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = f32_min_load(&state, p, 4);
+          low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
+          vec high = f32_min_load(&state, p + 4, 4);
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec result = f32_min_fold_pairs(low0, high0);
         f32_min_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_min_load(&state, p + offset0, end - (p + offset0));
-        low = f32_min_fold(low, f32_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f32_min_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = f32_min_fold(high, f32_min_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-        p += 8;
-        f32_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_min_load(&state, p, 4);
+        low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
+        vec high = f32_min_load(&state, p + 4, 4);
+        high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset1, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = f32_min_fold_pairs(low0, high0);
+      f32_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7898,64 +7624,113 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint32_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f32_min_load(&state, p, 4);
+          low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
+          low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
+          vec high = f32_min_load(&state, p + 4, 4);
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset1, 4));
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        f32_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint32_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_min_load(&state, p + offset0, 4);
-        low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
-        low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
-        vec high = f32_min_load(&state, p + offset0 + 4, 4);
-        high = f32_min_fold(high, f32_min_load(&state, p + offset1 + 4, 4));
-        high = f32_min_fold(high, f32_min_load(&state, p + offset2 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_min_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = f32_min_load(&state, p, 4);
+          low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
+          low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
+          vec high = f32_min_load(&state, p + 4, 4);
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset1, 4));
+          high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         f32_min_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_min_load(&state, p + offset0, end - (p + offset0));
-        low = f32_min_fold(low, f32_min_load(&state, p + offset1, end - (p + offset1)));
-        low = f32_min_fold(low, f32_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f32_min_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = f32_min_fold(high, f32_min_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        high = f32_min_fold(high, f32_min_load(&state, p + offset2 + 4, end - (p + offset2 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_min_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_min_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        f32_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_min_load(&state, p, 4);
+        low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
+        low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
+        vec high = f32_min_load(&state, p + 4, 4);
+        high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset1, 4));
+        high = f32_min_fold(high, f32_min_load(&state, p + 4 + offset2, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_min_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      f32_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7988,6 +7763,20 @@ INLINE vec f64_min_fold(vec a, vec b) { return v_min_f64(a, b); }
 INLINE vec f64_min_load(const struct f64_min* state, const double* p, ptrdiff_t count) {
   return f64_min_decode(state, v_load(p, count * 8, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f64_min_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const double* p) {
+  const struct f64_min state = f64_min_prepare(params);
+  vec acc = f64_min_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f64_min_fold(acc, f64_min_load(&state, p + cross->offsets[i], (const double*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f64_min_fold_pairs(vec a, vec b) { return v_in_order_64(f64_min_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f64_min_store(const struct f64_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, f64_min_encode(state, v), count * 8, 16);
@@ -8090,21 +7879,10 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const double* p = input + y * a.rows.input + w->first;
-        vec acc0 = f64_min_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_min_fold(acc0, f64_min_load(&state, p, a.channels));
-        }
-        f64_min_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8115,22 +7893,58 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 2));
-          acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 2));
-          acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 2));
-          acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 2));
-        }
-        f64_min_store(&state, output, out, acc0, 2);
-        f64_min_store(&state, output, out + out1, acc1, 2);
-        f64_min_store(&state, output, out + out2, acc2, 2);
-        f64_min_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : f64_min_identity(&state);
+              vec acc1 = done ? kept[1] : f64_min_identity(&state);
+              vec acc2 = done ? kept[2] : f64_min_identity(&state);
+              vec acc3 = done ? kept[3] : f64_min_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f64_min_fold(acc0, f64_min_load(&state, p, least(a.channels, 1)));
+                acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                f64_min_store(&state, output, out, acc0, least(a.channels, 1));
+                f64_min_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                f64_min_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                f64_min_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f64_min_identity(&state);
+            vec acc1 = done ? kept[1] : f64_min_identity(&state);
+            vec acc2 = done ? kept[2] : f64_min_identity(&state);
+            vec acc3 = done ? kept[3] : f64_min_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 2));
+              acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 2));
+              acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 2));
+              acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              f64_min_store(&state, output, out, acc0, 2);
+              f64_min_store(&state, output, out + out1, acc1, 2);
+              f64_min_store(&state, output, out + out2, acc2, 2);
+              f64_min_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -8145,8 +7959,8 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__sse2_u2(
   const double* const end = io->input_end;
   const vec identity = f64_min_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const double* p = input + y * a.rows.input + a.windows[w].first;
@@ -8167,10 +7981,7 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(f64_min_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_min_fold_pairs(pending[i], pending[i + 1]);
       }
       f64_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -8365,72 +8176,232 @@ void simdpool_f64_minpool_minmax_ukernel_scan__sse2_u2(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct f64_min_slide3s1 {
+  const double* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_min_slide3s1_middle(
+    struct f64_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec shared = f64_min_fold(v1, v2);
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v3);
+      }
+      {
+        const vec upper = f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, 2);
+        f64_min_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_min_slide3s1_edge(
+    struct f64_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, channels);
+        const vec v1 = f64_min_load(&state, row1 + at, channels);
+        const vec v2 = f64_min_load(&state, row2 + at, channels);
+        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec shared = f64_min_fold(v1, v2);
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, channels);
+        f64_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_slide_3s1__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_min_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f64_min_load(&state, p + offset0, 2);
-              const vec v1 = f64_min_load(&state, p + offset1, 2);
-              const vec v2 = f64_min_load(&state, p + offset2, 2);
-              new0 = f64_min_fold(v0, f64_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f64_min_fold(partial1, new0);
-            partial1 = f64_min_fold(partial0, new0);
-            partial0 = new0;
-            f64_min_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = f64_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f64_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f64_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f64_min_fold(v0, f64_min_fold(v1, v2));
-        }
-        const vec result = f64_min_fold(partial1, new0);
-        partial1 = f64_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        f64_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct f64_min_slide3s2 {
+  const double* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_min_slide3s2_middle(
+    struct f64_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f64_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec v4 = f64_min_load(&state, row4 + at, 2);
+        const vec shared = v2;
+        upper0 = f64_min_fold(shared, f64_min_fold(v0, v1));
+        lower0 = f64_min_fold(shared, f64_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec v4 = f64_min_load(&state, row4 + at, 2);
+        const vec shared = v2;
+        upper1 = f64_min_fold(shared, f64_min_fold(v0, v1));
+        lower1 = f64_min_fold(shared, f64_min_fold(v3, v4));
+      }
+      {
+        const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
+        const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+        f64_min_store(&state, output, out + c + to_lower, lower, 2);
+        f64_min_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_min_slide3s2_edge(
+    struct f64_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f64_min_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, channels);
+        const vec v1 = f64_min_load(&state, row1 + at, channels);
+        const vec v2 = f64_min_load(&state, row2 + at, channels);
+        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = f64_min_fold(shared, f64_min_fold(v0, v1));
+        lower0 = f64_min_fold(shared, f64_min_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, channels);
+        const vec v1 = f64_min_load(&state, row1 + at, channels);
+        const vec v2 = f64_min_load(&state, row2 + at, channels);
+        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = f64_min_fold(shared, f64_min_fold(v0, v1));
+        lower1 = f64_min_fold(shared, f64_min_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
+        const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+        f64_min_store(&state, output, out + c + to_lower, lower, channels);
+        f64_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -8439,77 +8410,123 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__sse2_u2(
 void simdpool_f64_minpool_minmax_ukernel_slide_3s2__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_min_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f64_min_load(&state, p + offset0, 2);
-              const vec v1 = f64_min_load(&state, p + offset1, 2);
-              const vec v2 = f64_min_load(&state, p + offset2, 2);
-              new0 = f64_min_fold(v0, f64_min_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f64_min_load(&state, p + offset0, 2);
-              const vec v1 = f64_min_load(&state, p + offset1, 2);
-              const vec v2 = f64_min_load(&state, p + offset2, 2);
-              new1 = f64_min_fold(v0, f64_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f64_min_fold(f64_min_fold(partial0, new0), new1);
-            partial0 = new1;
-            f64_min_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const double* p = strip + position * step;
-          const vec v0 = f64_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f64_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f64_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f64_min_fold(v0, f64_min_fold(v1, v2));
-        }
-        const vec result = f64_min_fold(f64_min_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        f64_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f64_min_slide5s1 {
+  const double* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_min_slide5s1_middle(
+    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const double* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec v4 = f64_min_load(&state, row4 + at, 2);
+        const vec v5 = f64_min_load(&state, row5 + at, 2);
+        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v5);
+      }
+      {
+        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, 2);
+        f64_min_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_min_slide5s1_edge(
+    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const double* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, channels);
+        const vec v1 = f64_min_load(&state, row1 + at, channels);
+        const vec v2 = f64_min_load(&state, row2 + at, channels);
+        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec v5 = f64_min_load(&state, row5 + at, channels);
+        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, channels);
+        f64_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -8518,240 +8535,157 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__sse2_u2(
 void simdpool_f64_minpool_minmax_ukernel_slide_5s1__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_min_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f64_min_load(&state, p + offset0, 2);
-              const vec v1 = f64_min_load(&state, p + offset1, 2);
-              const vec v2 = f64_min_load(&state, p + offset2, 2);
-              const vec v3 = f64_min_load(&state, p + offset3, 2);
-              const vec v4 = f64_min_load(&state, p + offset4, 2);
-              new0 = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f64_min_fold(partial3, new0);
-            partial3 = f64_min_fold(partial2, new0);
-            partial2 = f64_min_fold(partial1, new0);
-            partial1 = f64_min_fold(partial0, new0);
-            partial0 = new0;
-            f64_min_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = f64_min_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f64_min_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f64_min_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f64_min_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f64_min_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
-        }
-        const vec result = f64_min_fold(partial3, new0);
-        partial3 = f64_min_fold(partial2, new0);
-        partial2 = f64_min_fold(partial1, new0);
-        partial1 = f64_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_f64_minpool_minmax_ukernel_slide_3s1m__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f64_min_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const mask64 valid0 = m_between_64(least(greatest(a.valid[0] - c, 0), 2), least(greatest(a.valid[1] - c, 0), 2));
-      const mask64 valid1 = m_between_64(least(greatest(a.valid[2] - c, 0), 2), least(greatest(a.valid[3] - c, 0), 2));
-      const mask64 valid2 = m_between_64(least(greatest(a.valid[4] - c, 0), 2), least(greatest(a.valid[5] - c, 0), 2));
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_64(valid0, f64_min_load(&state, p + offset0, 2), identity);
-              const vec v1 = v_select_64(valid1, f64_min_load(&state, p + offset1, 2), identity);
-              const vec v2 = v_select_64(valid2, f64_min_load(&state, p + offset2, 2), identity);
-              new0 = f64_min_fold(v0, f64_min_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f64_min_fold(partial1, new0);
-            partial1 = f64_min_fold(partial0, new0);
-            partial0 = new0;
-            f64_min_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = v_select_64(valid0, f64_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_64(valid1, f64_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_64(valid2, f64_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f64_min_fold(v0, f64_min_fold(v1, v2));
-        }
-        const vec result = f64_min_fold(partial1, new0);
-        partial1 = f64_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_min_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f64_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f64_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f64_min_fold(row, v_select_64(m_between_64(within(-(cell), 2), within(cells - (cell), 2)), v, f64_min_identity(&state)));
     }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f64_min_store(&state, io->output, out, f64_min_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = f64_min_fold(partials[i - 1], row);
+    partials[0] = row;
   }
 }
 
-void simdpool_f64_minpool_minmax_ukernel_slide_5s1m__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f64_min_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
   const struct f64_min state = f64_min_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
   const vec identity = f64_min_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const mask64 valid0 = m_between_64(least(greatest(a.valid[0] - c, 0), 2), least(greatest(a.valid[1] - c, 0), 2));
-      const mask64 valid1 = m_between_64(least(greatest(a.valid[2] - c, 0), 2), least(greatest(a.valid[3] - c, 0), 2));
-      const mask64 valid2 = m_between_64(least(greatest(a.valid[4] - c, 0), 2), least(greatest(a.valid[5] - c, 0), 2));
-      const mask64 valid3 = m_between_64(least(greatest(a.valid[6] - c, 0), 2), least(greatest(a.valid[7] - c, 0), 2));
-      const mask64 valid4 = m_between_64(least(greatest(a.valid[8] - c, 0), 2), least(greatest(a.valid[9] - c, 0), 2));
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_64(valid0, f64_min_load(&state, p + offset0, 2), identity);
-              const vec v1 = v_select_64(valid1, f64_min_load(&state, p + offset1, 2), identity);
-              const vec v2 = v_select_64(valid2, f64_min_load(&state, p + offset2, 2), identity);
-              const vec v3 = v_select_64(valid3, f64_min_load(&state, p + offset3, 2), identity);
-              const vec v4 = v_select_64(valid4, f64_min_load(&state, p + offset4, 2), identity);
-              new0 = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f64_min_fold(partial3, new0);
-            partial3 = f64_min_fold(partial2, new0);
-            partial2 = f64_min_fold(partial1, new0);
-            partial1 = f64_min_fold(partial0, new0);
-            partial0 = new0;
-            f64_min_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = v_select_64(valid0, f64_min_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_64(valid1, f64_min_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_64(valid2, f64_min_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_64(valid3, f64_min_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_64(valid4, f64_min_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
-        }
-        const vec result = f64_min_fold(partial3, new0);
-        partial3 = f64_min_fold(partial2, new0);
-        partial2 = f64_min_fold(partial1, new0);
-        partial1 = f64_min_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_min_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 2, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 2 > cells) {
+      inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
+      inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
+      inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const double* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
+      const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
+      const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
+      const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
+        partial1 = f64_min_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
+      const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
+      const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
+      const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
+        f64_min_store(&state, output, out, f64_min_fold(partial1, row), 2);
+        partial1 = f64_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f64_min_store(&state, output, out, partial1, 2);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_f64_minpool_minmax_ukernel_descend_3s1__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f64_min state = f64_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 2 ? 0 : dense_rows ? 1 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const double*) io->input_begin;
+    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 2 * a->channels + 2);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 2) {
+      const ptrdiff_t strips = least((size_t) (run - first + 1) / 2, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f64_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f64_min_descend3s1_edge(a, io, params, plane, least(first + i * 2, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
@@ -8763,51 +8697,56 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_min_identity(&state);
-        vec high = f64_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_min_fold(low, f64_min_load(&state, p + offset, 2));
-          high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, 2));
+        vec low0, high0;
+        {
+          vec low = f64_min_load(&state, p, 2);
+          vec high = f64_min_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
         p += 4;
+        const vec result = f64_min_fold_pairs(low0, high0);
         f64_min_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_min_identity(&state);
-        vec high = f64_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_min_fold(low, f64_min_load(&state, p + offset, end - (p + offset)));
-          high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, end - (p + offset + 2)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_min_load(&state, p, 2);
+        vec high = f64_min_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
         }
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-        p += 4;
-        f64_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = f64_min_fold_pairs(low0, high0);
+      f64_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8819,63 +8758,68 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint64_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_min_identity(&state);
-        vec high = f64_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_min_fold(low, f64_min_load(&state, p + offset, 2));
-          high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, 2));
+        vec low0, high0;
+        {
+          vec low = f64_min_load(&state, p, 2);
+          vec high = f64_min_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_min_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
         p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
         f64_min_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_min_identity(&state);
-        vec high = f64_min_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_min_fold(low, f64_min_load(&state, p + offset, end - (p + offset)));
-          high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, end - (p + offset + 2)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_min_load(&state, p, 2);
+        vec high = f64_min_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
         }
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_min_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        f64_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      f64_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8887,85 +8831,90 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 2 * 2, left = a.inputs - 4 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const mask64 valid2 = m_between_64(0, least(greatest(left - 4, 0), 2));
-  const mask64 valid3 = m_between_64(0, least(greatest(left - 6, 0), 2));
-  const double* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (4 * (whole + 2));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = f64_min_identity(&state);
-          vec high = f64_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_min_fold(low, f64_min_load(&state, p + offset, 2));
-            high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, 2));
+          vec low = f64_min_load(&state, p, 2);
+          vec high = f64_min_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
           }
-          const vec odd = v_odd_64(low, high);
-          pairs0 = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-          p += 4;
+          low0 = low, high0 = high;
         }
+        p += 4;
+        vec low1, high1;
         {
-          vec low = f64_min_identity(&state);
-          vec high = f64_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_min_fold(low, f64_min_load(&state, p + offset, 2));
-            high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, 2));
+          vec low = f64_min_load(&state, p, 2);
+          vec high = f64_min_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
           }
-          const vec odd = v_odd_64(low, high);
-          pairs1 = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-          p += 4;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_64(f64_min_fold(v_even_64(pairs0, pairs1), v_odd_64(pairs0, pairs1)));
+        p += 4;
+        const vec pairs0 = f64_min_fold_pairs(low0, high0);
+        const vec pairs1 = f64_min_fold_pairs(low1, high1);
+        const vec result = f64_min_fold_pairs(pairs0, pairs1);
         f64_min_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f64_min_identity(&state);
-          vec high = f64_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_min_fold(low, f64_min_load(&state, p + offset, end - (p + offset)));
-            high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, end - (p + offset + 2)));
-          }
-          low = v_select_64(valid0, low, identity);
-          high = v_select_64(valid1, high, identity);
-          const vec odd = v_odd_64(low, high);
-          pairs0 = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-          p += 4;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_min_load(&state, p, 2);
+        vec high = f64_min_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
         }
-        {
-          vec low = f64_min_identity(&state);
-          vec high = f64_min_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_min_fold(low, f64_min_load(&state, p + offset, end - (p + offset)));
-            high = f64_min_fold(high, f64_min_load(&state, p + offset + 2, end - (p + offset + 2)));
-          }
-          low = v_select_64(valid2, low, identity);
-          high = v_select_64(valid3, high, identity);
-          const vec odd = v_odd_64(low, high);
-          pairs1 = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-          p += 4;
-        }
-        const vec result = v_in_order_64(f64_min_fold(v_even_64(pairs0, pairs1), v_odd_64(pairs0, pairs1)));
-        f64_min_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_min_load(&state, p, 2);
+        vec high = f64_min_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = f64_min_fold_pairs(low0, high0);
+      const vec pairs1 = f64_min_fold_pairs(low1, high1);
+      const vec result = f64_min_fold_pairs(pairs0, pairs1);
+      f64_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8977,47 +8926,84 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f64_min_load(&state, p, 2);
+          low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
+          vec high = f64_min_load(&state, p + 2, 2);
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset1, 2));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_64(valid0, low0, identity);
+        high0 = v_select_64(valid1, high0, identity);
+        p += 4;
+        const vec result = f64_min_fold_pairs(low0, high0);
+        f64_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_min_load(&state, p + offset0, 2);
-        low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
-        vec high = f64_min_load(&state, p + offset0 + 2, 2);
-        high = f64_min_fold(high, f64_min_load(&state, p + offset1 + 2, 2));
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = f64_min_load(&state, p, 2);
+          low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
+          vec high = f64_min_load(&state, p + 2, 2);
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset1, 2));
+          low0 = low, high0 = high;
+        }
         p += 4;
+        const vec result = f64_min_fold_pairs(low0, high0);
         f64_min_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_min_load(&state, p + offset0, end - (p + offset0));
-        low = f64_min_fold(low, f64_min_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f64_min_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
-        high = f64_min_fold(high, f64_min_load(&state, p + offset1 + 2, end - (p + offset1 + 2)));
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-        p += 4;
-        f64_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_min_load(&state, p, 2);
+        low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
+        vec high = f64_min_load(&state, p + 2, 2);
+        high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset1, 2));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = f64_min_fold_pairs(low0, high0);
+      f64_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -9029,64 +9015,113 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint64_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f64_min_load(&state, p, 2);
+          low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
+          low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
+          vec high = f64_min_load(&state, p + 2, 2);
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset1, 2));
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset2, 2));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_64(valid0, low0, identity);
+        high0 = v_select_64(valid1, high0, identity);
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        f64_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint64_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_min_load(&state, p + offset0, 2);
-        low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
-        low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
-        vec high = f64_min_load(&state, p + offset0 + 2, 2);
-        high = f64_min_fold(high, f64_min_load(&state, p + offset1 + 2, 2));
-        high = f64_min_fold(high, f64_min_load(&state, p + offset2 + 2, 2));
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_min_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = f64_min_load(&state, p, 2);
+          low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
+          low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
+          vec high = f64_min_load(&state, p + 2, 2);
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset1, 2));
+          high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset2, 2));
+          low0 = low, high0 = high;
+        }
         p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
         f64_min_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_min_load(&state, p + offset0, end - (p + offset0));
-        low = f64_min_fold(low, f64_min_load(&state, p + offset1, end - (p + offset1)));
-        low = f64_min_fold(low, f64_min_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f64_min_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
-        high = f64_min_fold(high, f64_min_load(&state, p + offset1 + 2, end - (p + offset1 + 2)));
-        high = f64_min_fold(high, f64_min_load(&state, p + offset2 + 2, end - (p + offset2 + 2)));
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_min_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_min_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        f64_min_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_min_load(&state, p, 2);
+        low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
+        low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
+        vec high = f64_min_load(&state, p + 2, 2);
+        high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset1, 2));
+        high = f64_min_fold(high, f64_min_load(&state, p + 2 + offset2, 2));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_min_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_min_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      f64_min_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -9120,6 +9155,20 @@ INLINE vec f32_hastymin_fold(vec a, vec b) { return v_hasty_min_f32(a, b); }
 INLINE vec f32_hastymin_load(const struct f32_hastymin* state, const float* p, ptrdiff_t count) {
   return f32_hastymin_decode(state, v_load(p, count * 4, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f32_hastymin_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const float* p) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  vec acc = f32_hastymin_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f32_hastymin_fold(acc, f32_hastymin_load(&state, p + cross->offsets[i], (const float*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f32_hastymin_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymin_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32_hastymin_store(const struct f32_hastymin* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, f32_hastymin_encode(state, v), count * 4, 16);
@@ -9222,21 +9271,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_hastymin state = f32_hastymin_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const float* p = input + y * a.rows.input + w->first;
-        vec acc0 = f32_hastymin_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, a.channels));
-        }
-        f32_hastymin_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9247,22 +9285,58 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32_hastymin_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 4));
-          acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 4));
-          acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 4));
-          acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, 4));
-        }
-        f32_hastymin_store(&state, output, out, acc0, 4);
-        f32_hastymin_store(&state, output, out + out1, acc1, 4);
-        f32_hastymin_store(&state, output, out + out2, acc2, 4);
-        f32_hastymin_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : f32_hastymin_identity(&state);
+              vec acc1 = done ? kept[1] : f32_hastymin_identity(&state);
+              vec acc2 = done ? kept[2] : f32_hastymin_identity(&state);
+              vec acc3 = done ? kept[3] : f32_hastymin_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, least(a.channels, 3)));
+                acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                f32_hastymin_store(&state, output, out, acc0, least(a.channels, 3));
+                f32_hastymin_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                f32_hastymin_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                f32_hastymin_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f32_hastymin_identity(&state);
+            vec acc1 = done ? kept[1] : f32_hastymin_identity(&state);
+            vec acc2 = done ? kept[2] : f32_hastymin_identity(&state);
+            vec acc3 = done ? kept[3] : f32_hastymin_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 4));
+              acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 4));
+              acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 4));
+              acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              f32_hastymin_store(&state, output, out, acc0, 4);
+              f32_hastymin_store(&state, output, out + out1, acc1, 4);
+              f32_hastymin_store(&state, output, out + out2, acc2, 4);
+              f32_hastymin_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -9277,8 +9351,30 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
   const float* const end = io->input_end;
   const vec identity = f32_hastymin_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const float* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, f32_hastymin_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, f32_hastymin_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, f32_hastymin_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, f32_hastymin_load(&state, row + 3 * step + whole, 4), identity);
+        for (const float* p = row; p < row + whole; p += 4) {
+          acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p + 0 * step, 4));
+          acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + 1 * step, 4));
+          acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 4));
+          acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(acc0, acc1), f32_hastymin_fold_pairs(acc2, acc3));
+      }
+      f32_hastymin_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* p = input + y * a.rows.input + a.windows[w].first;
@@ -9299,10 +9395,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_hastymin_fold_pairs(pending[i], pending[i + 1]);
       }
       f32_hastymin_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -9497,72 +9590,232 @@ void simdpool_f32_hastyminpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct f32_hastymin_slide3s1 {
+  const float* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_hastymin_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_hastymin_slide3s1_middle(
+    struct f32_hastymin_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
+        const vec shared = f32_hastymin_fold(v1, v2);
+        upper0 = f32_hastymin_fold(shared, v0);
+        lower0 = f32_hastymin_fold(shared, v3);
+      }
+      {
+        const vec upper = f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), lower0);
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, 4);
+        f32_hastymin_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_hastymin_slide3s1_edge(
+    struct f32_hastymin_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
+        const vec shared = f32_hastymin_fold(v1, v2);
+        upper0 = f32_hastymin_fold(shared, v0);
+        lower0 = f32_hastymin_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), lower0);
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
+        f32_hastymin_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_hastymin_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f32_hastymin_load(&state, p + offset0, 4);
-              const vec v1 = f32_hastymin_load(&state, p + offset1, 4);
-              const vec v2 = f32_hastymin_load(&state, p + offset2, 4);
-              new0 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_hastymin_fold(partial1, new0);
-            partial1 = f32_hastymin_fold(partial0, new0);
-            partial0 = new0;
-            f32_hastymin_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = f32_hastymin_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_hastymin_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_hastymin_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-        }
-        const vec result = f32_hastymin_fold(partial1, new0);
-        partial1 = f32_hastymin_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_hastymin_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        f32_hastymin_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct f32_hastymin_slide3s2 {
+  const float* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_hastymin_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_hastymin_slide3s2_middle(
+    struct f32_hastymin_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper0 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
+        lower0 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper1 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
+        lower1 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
+        const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, 4);
+        f32_hastymin_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_hastymin_slide3s2_edge(
+    struct f32_hastymin_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper0 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
+        lower0 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
+        const vec shared = v2;
+        upper1 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
+        lower1 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
+        const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
+        f32_hastymin_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -9571,77 +9824,123 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__sse2_u4(
 void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_hastymin_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f32_hastymin_load(&state, p + offset0, 4);
-              const vec v1 = f32_hastymin_load(&state, p + offset1, 4);
-              const vec v2 = f32_hastymin_load(&state, p + offset2, 4);
-              new0 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f32_hastymin_load(&state, p + offset0, 4);
-              const vec v1 = f32_hastymin_load(&state, p + offset1, 4);
-              const vec v2 = f32_hastymin_load(&state, p + offset2, 4);
-              new1 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_hastymin_fold(f32_hastymin_fold(partial0, new0), new1);
-            partial0 = new1;
-            f32_hastymin_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const float* p = strip + position * step;
-          const vec v0 = f32_hastymin_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_hastymin_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_hastymin_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-        }
-        const vec result = f32_hastymin_fold(f32_hastymin_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_hastymin_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        f32_hastymin_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_hastymin_slide5s1 {
+  const float* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_hastymin_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_hastymin_slide5s1_middle(
+    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
+        const vec v5 = f32_hastymin_load(&state, row5 + at, 4);
+        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
+        upper0 = f32_hastymin_fold(shared, v0);
+        lower0 = f32_hastymin_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, 4);
+        f32_hastymin_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_hastymin_slide5s1_edge(
+    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
+        const vec v5 = f32_hastymin_load(&state, row5 + at, channels);
+        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
+        upper0 = f32_hastymin_fold(shared, v0);
+        lower0 = f32_hastymin_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
+        f32_hastymin_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -9650,240 +9949,290 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__sse2_u4(
 void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_hastymin_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f32_hastymin_load(&state, p + offset0, 4);
-              const vec v1 = f32_hastymin_load(&state, p + offset1, 4);
-              const vec v2 = f32_hastymin_load(&state, p + offset2, 4);
-              const vec v3 = f32_hastymin_load(&state, p + offset3, 4);
-              const vec v4 = f32_hastymin_load(&state, p + offset4, 4);
-              new0 = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f32_hastymin_fold(partial3, new0);
-            partial3 = f32_hastymin_fold(partial2, new0);
-            partial2 = f32_hastymin_fold(partial1, new0);
-            partial1 = f32_hastymin_fold(partial0, new0);
-            partial0 = new0;
-            f32_hastymin_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = f32_hastymin_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_hastymin_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_hastymin_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f32_hastymin_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f32_hastymin_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        }
-        const vec result = f32_hastymin_fold(partial3, new0);
-        partial3 = f32_hastymin_fold(partial2, new0);
-        partial2 = f32_hastymin_fold(partial1, new0);
-        partial1 = f32_hastymin_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_hastymin_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_hastymin_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_hastymin_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_hastymin_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_hastymin_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_hastymin_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_hastymin_store(&state, io->output, out, f32_hastymin_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = f32_hastymin_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_hastymin_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
   const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, f32_hastymin_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, f32_hastymin_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, f32_hastymin_load(&state, p + offset2, 4), identity);
-              new0 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_hastymin_fold(partial1, new0);
-            partial1 = f32_hastymin_fold(partial0, new0);
-            partial0 = new0;
-            f32_hastymin_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, f32_hastymin_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_32(valid1, f32_hastymin_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_32(valid2, f32_hastymin_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
-        }
-        const vec result = f32_hastymin_fold(partial1, new0);
-        partial1 = f32_hastymin_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_hastymin_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
+      const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
+        partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
+      const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
+        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial1, row), 4);
+        partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_hastymin_store(&state, output, out, partial1, 4);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_hastymin_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f32_hastymin_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_hastymin_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_hastymin_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_hastymin_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_hastymin_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_hastymin_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_hastymin_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_hastymin_store(&state, io->output, out, f32_hastymin_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_hastymin_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_hastymin_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
   const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const mask32 valid3 = m_between_32(least(greatest(a.valid[6] - c, 0), 4), least(greatest(a.valid[7] - c, 0), 4));
-      const mask32 valid4 = m_between_32(least(greatest(a.valid[8] - c, 0), 4), least(greatest(a.valid[9] - c, 0), 4));
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, f32_hastymin_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, f32_hastymin_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, f32_hastymin_load(&state, p + offset2, 4), identity);
-              const vec v3 = v_select_32(valid3, f32_hastymin_load(&state, p + offset3, 4), identity);
-              const vec v4 = v_select_32(valid4, f32_hastymin_load(&state, p + offset4, 4), identity);
-              new0 = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f32_hastymin_fold(partial3, new0);
-            partial3 = f32_hastymin_fold(partial2, new0);
-            partial2 = f32_hastymin_fold(partial1, new0);
-            partial1 = f32_hastymin_fold(partial0, new0);
-            partial0 = new0;
-            f32_hastymin_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, f32_hastymin_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_32(valid1, f32_hastymin_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_32(valid2, f32_hastymin_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_32(valid3, f32_hastymin_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_32(valid4, f32_hastymin_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        }
-        const vec result = f32_hastymin_fold(partial3, new0);
-        partial3 = f32_hastymin_fold(partial2, new0);
-        partial2 = f32_hastymin_fold(partial1, new0);
-        partial1 = f32_hastymin_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_hastymin_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_hastymin_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
+        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_hastymin_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_hastymin_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
+        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 4);
+        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_hastymin_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_hastymin_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f32_hastymin_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_hastymin_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -9895,51 +10244,56 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_hastymin_identity(&state);
-        vec high = f32_hastymin_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, 4));
-          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = f32_hastymin_load(&state, p, 4);
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
         p += 8;
+        const vec result = f32_hastymin_fold_pairs(low0, high0);
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_hastymin_identity(&state);
-        vec high = f32_hastymin_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, end - (p + offset)));
-          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_hastymin_load(&state, p, 4);
+        vec high = f32_hastymin_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-        p += 8;
-        f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = f32_hastymin_fold_pairs(low0, high0);
+      f32_hastymin_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -9951,63 +10305,68 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint32_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_hastymin_identity(&state);
-        vec high = f32_hastymin_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, 4));
-          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = f32_hastymin_load(&state, p, 4);
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_hastymin_identity(&state);
-        vec high = f32_hastymin_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, end - (p + offset)));
-          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_hastymin_load(&state, p, 4);
+        vec high = f32_hastymin_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      f32_hastymin_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -10019,85 +10378,90 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 4 * 4, left = a.inputs - 4 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const mask32 valid2 = m_between_32(0, least(greatest(left - 8, 0), 4));
-  const mask32 valid3 = m_between_32(0, least(greatest(left - 12, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (4 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = f32_hastymin_identity(&state);
-          vec high = f32_hastymin_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, 4));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, 4));
+          vec low = f32_hastymin_load(&state, p, 4);
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-          p += 8;
+          low0 = low, high0 = high;
         }
+        p += 8;
+        vec low1, high1;
         {
-          vec low = f32_hastymin_identity(&state);
-          vec high = f32_hastymin_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, 4));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, 4));
+          vec low = f32_hastymin_load(&state, p, 4);
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-          p += 8;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_32(f32_hastymin_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
+        p += 8;
+        const vec pairs0 = f32_hastymin_fold_pairs(low0, high0);
+        const vec pairs1 = f32_hastymin_fold_pairs(low1, high1);
+        const vec result = f32_hastymin_fold_pairs(pairs0, pairs1);
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f32_hastymin_identity(&state);
-          vec high = f32_hastymin_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, end - (p + offset)));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid0, low, identity);
-          high = v_select_32(valid1, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-          p += 8;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_hastymin_load(&state, p, 4);
+        vec high = f32_hastymin_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        {
-          vec low = f32_hastymin_identity(&state);
-          vec high = f32_hastymin_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset, end - (p + offset)));
-            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid2, low, identity);
-          high = v_select_32(valid3, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-          p += 8;
-        }
-        const vec result = v_in_order_32(f32_hastymin_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
-        f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_hastymin_load(&state, p, 4);
+        vec high = f32_hastymin_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = f32_hastymin_fold_pairs(low0, high0);
+      const vec pairs1 = f32_hastymin_fold_pairs(low1, high1);
+      const vec result = f32_hastymin_fold_pairs(pairs0, pairs1);
+      f32_hastymin_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -10109,47 +10473,84 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 4);
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec result = f32_hastymin_fold_pairs(low0, high0);
+        f32_hastymin_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_hastymin_load(&state, p + offset0, 4);
-        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
-        vec high = f32_hastymin_load(&state, p + offset0 + 4, 4);
-        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset1 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = f32_hastymin_load(&state, p, 4);
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec result = f32_hastymin_fold_pairs(low0, high0);
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_hastymin_load(&state, p + offset0, end - (p + offset0));
-        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f32_hastymin_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-        p += 8;
-        f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_hastymin_load(&state, p, 4);
+        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
+        vec high = f32_hastymin_load(&state, p + 4, 4);
+        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset1, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = f32_hastymin_fold_pairs(low0, high0);
+      f32_hastymin_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -10161,64 +10562,113 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint32_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 4);
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 4));
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset1, 4));
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        f32_hastymin_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint32_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_hastymin_load(&state, p + offset0, 4);
-        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
-        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 4));
-        vec high = f32_hastymin_load(&state, p + offset0 + 4, 4);
-        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset1 + 4, 4));
-        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset2 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = f32_hastymin_load(&state, p, 4);
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
+          low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 4));
+          vec high = f32_hastymin_load(&state, p + 4, 4);
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset1, 4));
+          high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_hastymin_load(&state, p + offset0, end - (p + offset0));
-        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, end - (p + offset1)));
-        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f32_hastymin_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + offset2 + 4, end - (p + offset2 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_hastymin_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_hastymin_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        f32_hastymin_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_hastymin_load(&state, p, 4);
+        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 4));
+        low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 4));
+        vec high = f32_hastymin_load(&state, p + 4, 4);
+        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset1, 4));
+        high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + 4 + offset2, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_hastymin_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      f32_hastymin_store(&state, output, out + whole, result, room - whole);
     }
   }
 }

@@ -28,18 +28,19 @@ INLINE vec v_or(vec a, vec b) { return _mm_or_si128(a, b); }
 INLINE vec v_xor(vec a, vec b) { return _mm_xor_si128(a, b); }
 
 INLINE vec v_splat_8(uint8_t x) { return _mm_set1_epi8((int8_t) x); }
+INLINE vec v_add_8(vec a, vec b) { return _mm_add_epi8(a, b); }
 INLINE vec v_splat_16(uint16_t x) { return _mm_set1_epi16((int16_t) x); }
-INLINE vec v_splat_32(uint32_t x) { return _mm_set1_epi32((int32_t) x); }
-INLINE vec v_splat_64(uint64_t x) { return _mm_set1_epi64x((int64_t) x); }
 INLINE vec v_add_16(vec a, vec b) { return _mm_add_epi16(a, b); }
+INLINE vec v_splat_32(uint32_t x) { return _mm_set1_epi32((int32_t) x); }
+INLINE vec v_add_32(vec a, vec b) { return _mm_add_epi32(a, b); }
+INLINE vec v_splat_64(uint64_t x) { return _mm_set1_epi64x((int64_t) x); }
+INLINE vec v_add_64(vec a, vec b) { return _mm_add_epi64(a, b); }
 INLINE vec v_sub_16(vec a, vec b) { return _mm_sub_epi16(a, b); }
 INLINE vec v_shift_left_16(vec v, int bits) { return _mm_slli_epi16(v, bits); }
 INLINE vec v_shift_right_16(vec v, int bits) { return _mm_srli_epi16(v, bits); }
-INLINE vec v_add_32(vec a, vec b) { return _mm_add_epi32(a, b); }
 INLINE vec v_sub_32(vec a, vec b) { return _mm_sub_epi32(a, b); }
 INLINE vec v_shift_left_32(vec v, int bits) { return _mm_slli_epi32(v, bits); }
 INLINE vec v_shift_right_32(vec v, int bits) { return _mm_srli_epi32(v, bits); }
-INLINE vec v_add_64(vec a, vec b) { return _mm_add_epi64(a, b); }
 INLINE vec v_sub_64(vec a, vec b) { return _mm_sub_epi64(a, b); }
 INLINE vec v_shift_left_64(vec v, int bits) { return _mm_slli_epi64(v, bits); }
 INLINE vec v_shift_right_64(vec v, int bits) { return _mm_srli_epi64(v, bits); }
@@ -191,15 +192,18 @@ INLINE vec v_min_f64(vec a, vec b) { return of_f64(_mm_min_pd(as_f64(a), as_f64(
 
 // ---- The same on every ISA -------------------------------------------------------------------
 
+OUT_OF_LINE vec load_part(const void* p, ptrdiff_t bytes, ptrdiff_t most) { return v_load_some(p, greatest(bytes, 0), most); }
+OUT_OF_LINE void store_part(void* p, vec v, ptrdiff_t bytes, ptrdiff_t most) { v_store_some(p, v, bytes, most); }
+
 // Loads `bytes`, but no more than the constant `most`, into the low lanes.
 INLINE vec v_load(const void* p, ptrdiff_t bytes, ptrdiff_t most) {
-  return LIKELY(bytes >= most) ? v_load_all(p, most) : v_load_some(p, greatest(bytes, 0), most);
+  return LIKELY(bytes >= most) ? v_load_all(p, most) : load_part(p, bytes, most);
 }
 
 // Stores `bytes`, but no more than the constant `most`, from the low lanes.
 INLINE void v_store(void* p, vec v, ptrdiff_t bytes, ptrdiff_t most) {
   if (LIKELY(bytes >= most)) v_store_all(p, v, most);
-  else v_store_some(p, v, bytes, most);
+  else store_part(p, v, bytes, most);
 }
 
 OUT_OF_LINE vec load_at_edge(const char* p, const char* begin, const char* end, ptrdiff_t most) {
@@ -213,6 +217,26 @@ OUT_OF_LINE vec load_at_edge(const char* p, const char* begin, const char* end, 
 // Loads `most` bytes, of which any outside [begin, end) read as zero.
 INLINE vec v_load_within(const void* p, const void* begin, const void* end, ptrdiff_t most) {
   return LIKELY(p >= begin && (const char*) end - (const char*) p >= most) ? v_load_all(p, most) : load_at_edge(p, begin, end, most);
+}
+
+INLINE vec v_lane_numbers_8(void) {
+  static const uint8_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  return v_load_all(numbers, sizeof numbers);
+}
+
+INLINE vec v_lane_numbers_16(void) {
+  static const uint16_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
+  return v_load_all(numbers, sizeof numbers);
+}
+
+INLINE vec v_lane_numbers_32(void) {
+  static const uint32_t numbers[] = {0, 1, 2, 3};
+  return v_load_all(numbers, sizeof numbers);
+}
+
+INLINE vec v_lane_numbers_64(void) {
+  static const uint64_t numbers[] = {0, 1};
+  return v_load_all(numbers, sizeof numbers);
 }
 
 INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }

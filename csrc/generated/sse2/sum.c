@@ -36,6 +36,20 @@ INLINE vec u8_sum_load(const struct u8_sum* state, const uint8_t* p, ptrdiff_t c
   return u8_sum_decode(state, v_load(p, count * 1, 8));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec u8_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint8_t* p) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  vec acc = u8_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = u8_sum_fold(acc, u8_sum_load(&state, p + cross->offsets[i], (const uint8_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (state->keep) {
     v_store((int16_t*) output + offset, v, count * 2, 16);
@@ -149,21 +163,10 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint8_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = u8_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, a.channels));
-        }
-        u8_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -174,22 +177,58 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u8_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
-          acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
-          acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
-          acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
-        }
-        u8_sum_store(&state, output, out, acc0, 8);
-        u8_sum_store(&state, output, out + out1, acc1, 8);
-        u8_sum_store(&state, output, out + out2, acc2, 8);
-        u8_sum_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = done ? kept[0] : u8_sum_identity(&state);
+              vec acc1 = done ? kept[1] : u8_sum_identity(&state);
+              vec acc2 = done ? kept[2] : u8_sum_identity(&state);
+              vec acc3 = done ? kept[3] : u8_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 7)));
+                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (done + taps == w->count) {
+                u8_sum_store(&state, output, out, acc0, least(a.channels, 7));
+                u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+                u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+                u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : u8_sum_identity(&state);
+            vec acc1 = done ? kept[1] : u8_sum_identity(&state);
+            vec acc2 = done ? kept[2] : u8_sum_identity(&state);
+            vec acc3 = done ? kept[3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
+              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
+              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
+              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
+            }
+            if (done + taps == w->count) {
+              u8_sum_store(&state, output, out, acc0, 8);
+              u8_sum_store(&state, output, out + out1, acc1, 8);
+              u8_sum_store(&state, output, out + out2, acc2, 8);
+              u8_sum_store(&state, output, out + out3, acc3, 8);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -204,8 +243,30 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
   vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const uint8_t* row = input + a.windows->first;
+    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
+      for (int i = 0; i < 2; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 8), identity);
+        vec acc1 = v_select_16(tail, u8_sum_load(&state, row + 1 * step + whole, 8), identity);
+        vec acc2 = v_select_16(tail, u8_sum_load(&state, row + 2 * step + whole, 8), identity);
+        vec acc3 = v_select_16(tail, u8_sum_load(&state, row + 3 * step + whole, 8), identity);
+        for (const uint8_t* p = row; p < row + whole; p += 8) {
+          acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * step, 8));
+          acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * step, 8));
+          acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 8));
+          acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * step, 8));
+        }
+        pending[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(acc0, acc1), u8_sum_fold_pairs(acc2, acc3));
+      }
+      u8_sum_store(&state, output, y, u8_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -226,10 +287,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(u8_sum_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       u8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -277,25 +335,10 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint8_t* p = input + y * a.rows.input + w->first;
-        double totals[1][8] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, a.channels));
-          }
-          u8_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  enum { BLOCKS = 64 };
+  double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -306,29 +349,64 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][8] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
-            acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
-            acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
-            acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[8] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = u8_sum_identity(&state);
+              vec acc1 = u8_sum_identity(&state);
+              vec acc2 = u8_sum_identity(&state);
+              vec acc3 = u8_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 7)));
+                acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              u8_sum_flush(kept[0], acc0);
+              u8_sum_flush(kept[1], acc1);
+              u8_sum_flush(kept[2], acc2);
+              u8_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = u8_sum_identity(&state);
+            vec acc1 = u8_sum_identity(&state);
+            vec acc2 = u8_sum_identity(&state);
+            vec acc3 = u8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 8));
+              acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 8));
+              acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 8));
+              acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 8));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            u8_sum_flush(kept[0], acc0);
+            u8_sum_flush(kept[1], acc1);
+            u8_sum_flush(kept[2], acc2);
+            u8_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+            }
           }
-          u8_sum_flush(totals[0], acc0);
-          u8_sum_flush(totals[1], acc1);
-          u8_sum_flush(totals[2], acc2);
-          u8_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -551,72 +629,255 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__sse2_u8(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct u8_sum_slide3s1 {
+  const uint8_t* rows[4];
+  mask16 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_sum_slide3s1_middle(
+    struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec shared = u8_sum_fold(v1, v2);
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        u8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_sum_slide3s1_edge(
+    struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = u8_sum_fold(v1, v2);
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u8_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u8_sum_load(&state, p + offset0, 8);
-              const vec v1 = u8_sum_load(&state, p + offset1, 8);
-              const vec v2 = u8_sum_load(&state, p + offset2, 8);
-              new0 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u8_sum_fold(partial1, new0);
-            partial1 = u8_sum_fold(partial0, new0);
-            partial0 = new0;
-            u8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = u8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = u8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = u8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new0 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-        }
-        const vec result = u8_sum_fold(partial1, new0);
-        partial1 = u8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct u8_sum_slide3s2 {
+  const uint8_t* rows[5];
+  mask16 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_sum_slide3s2_middle(
+    struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u8_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
+        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        u8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_sum_slide3s2_edge(
+    struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u8_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
+        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -625,77 +886,138 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
 void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u8_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = u8_sum_load(&state, p + offset0, 8);
-              const vec v1 = u8_sum_load(&state, p + offset1, 8);
-              const vec v2 = u8_sum_load(&state, p + offset2, 8);
-              new0 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = u8_sum_load(&state, p + offset0, 8);
-              const vec v1 = u8_sum_load(&state, p + offset1, 8);
-              const vec v2 = u8_sum_load(&state, p + offset2, 8);
-              new1 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u8_sum_fold(u8_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            u8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint8_t* p = strip + position * step;
-          const vec v0 = u8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = u8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = u8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new1 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-        }
-        const vec result = u8_sum_fold(u8_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_sum_slide5s1 {
+  const uint8_t* rows[6];
+  mask16 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_sum_slide5s1_middle(
+    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 8), identity);
+        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        u8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_sum_slide5s1_edge(
+    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -704,240 +1026,291 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
 void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u8_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u8_sum_load(&state, p + offset0, 8);
-              const vec v1 = u8_sum_load(&state, p + offset1, 8);
-              const vec v2 = u8_sum_load(&state, p + offset2, 8);
-              const vec v3 = u8_sum_load(&state, p + offset3, 8);
-              const vec v4 = u8_sum_load(&state, p + offset4, 8);
-              new0 = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u8_sum_fold(partial3, new0);
-            partial3 = u8_sum_fold(partial2, new0);
-            partial2 = u8_sum_fold(partial1, new0);
-            partial1 = u8_sum_fold(partial0, new0);
-            partial0 = new0;
-            u8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = u8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = u8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = u8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          const vec v3 = u8_sum_decode(&state, v_load_within(p + offset3, begin, end, 8));
-          const vec v4 = u8_sum_decode(&state, v_load_within(p + offset4, begin, end, 8));
-          new0 = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        }
-        const vec result = u8_sum_fold(partial3, new0);
-        partial3 = u8_sum_fold(partial2, new0);
-        partial2 = u8_sum_fold(partial1, new0);
-        partial1 = u8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_u8_sumpool_minmax_ukernel_slide_3s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u8_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, u8_sum_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, u8_sum_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, u8_sum_load(&state, p + offset2, 8), identity);
-              new0 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u8_sum_fold(partial1, new0);
-            partial1 = u8_sum_fold(partial0, new0);
-            partial0 = new0;
-            u8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, u8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_16(valid1, u8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_16(valid2, u8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          new0 = u8_sum_fold(v0, u8_sum_fold(v1, v2));
-        }
-        const vec result = u8_sum_fold(partial1, new0);
-        partial1 = u8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
+        partial1 = u8_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 8);
+        partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_sum_store(&state, output, out, partial1, 8);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_u8_sumpool_minmax_ukernel_slide_5s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const begin = io->input_begin;
-  const uint8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u8_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const uint8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, u8_sum_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, u8_sum_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, u8_sum_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, u8_sum_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, u8_sum_load(&state, p + offset4, 8), identity);
-              new0 = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u8_sum_fold(partial3, new0);
-            partial3 = u8_sum_fold(partial2, new0);
-            partial2 = u8_sum_fold(partial1, new0);
-            partial1 = u8_sum_fold(partial0, new0);
-            partial0 = new0;
-            u8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, u8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_16(valid1, u8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_16(valid2, u8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          const vec v3 = v_select_16(valid3, u8_sum_decode(&state, v_load_within(p + offset3, begin, end, 8)), identity);
-          const vec v4 = v_select_16(valid4, u8_sum_decode(&state, v_load_within(p + offset4, begin, end, 8)), identity);
-          new0 = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        }
-        const vec result = u8_sum_fold(partial3, new0);
-        partial3 = u8_sum_fold(partial2, new0);
-        partial2 = u8_sum_fold(partial1, new0);
-        partial1 = u8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_sum_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -949,51 +1322,56 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u8_sum_identity(&state);
-        vec high = u8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset, 8));
-          high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
         p += 16;
+        const vec result = u8_sum_fold_pairs(low0, high0);
         u8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_sum_identity(&state);
-        vec high = u8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset, end - (p + offset)));
-          high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_sum_load(&state, p, 8);
+        vec high = u8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-        p += 16;
-        u8_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = u8_sum_fold_pairs(low0, high0);
+      u8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1005,63 +1383,68 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u8_sum_identity(&state);
-        vec high = u8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset, 8));
-          high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         u8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_sum_identity(&state);
-        vec high = u8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset, end - (p + offset)));
-          high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_sum_load(&state, p, 8);
+        vec high = u8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        u8_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      u8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1073,85 +1456,90 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const uint8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (4 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = u8_sum_identity(&state);
-          vec high = u8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_sum_fold(low, u8_sum_load(&state, p + offset, 8));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
+          low0 = low, high0 = high;
         }
+        p += 16;
+        vec low1, high1;
         {
-          vec low = u8_sum_identity(&state);
-          vec high = u8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_sum_fold(low, u8_sum_load(&state, p + offset, 8));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, 8));
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_16(u8_sum_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
+        p += 16;
+        const vec pairs0 = u8_sum_fold_pairs(low0, high0);
+        const vec pairs1 = u8_sum_fold_pairs(low1, high1);
+        const vec result = u8_sum_fold_pairs(pairs0, pairs1);
         u8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = u8_sum_identity(&state);
-          vec high = u8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_sum_fold(low, u8_sum_load(&state, p + offset, end - (p + offset)));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_sum_load(&state, p, 8);
+        vec high = u8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        {
-          vec low = u8_sum_identity(&state);
-          vec high = u8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u8_sum_fold(low, u8_sum_load(&state, p + offset, end - (p + offset)));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(u8_sum_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        u8_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_sum_load(&state, p, 8);
+        vec high = u8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = u8_sum_fold_pairs(low0, high0);
+      const vec pairs1 = u8_sum_fold_pairs(low1, high1);
+      const vec result = u8_sum_fold_pairs(pairs0, pairs1);
+      u8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1163,47 +1551,84 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u8_sum_load(&state, p, 8);
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
+          vec high = u8_sum_load(&state, p + 8, 8);
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec result = u8_sum_fold_pairs(low0, high0);
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u8_sum_load(&state, p + offset0, 8);
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-        vec high = u8_sum_load(&state, p + offset0 + 8, 8);
-        high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = u8_sum_load(&state, p, 8);
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
+          vec high = u8_sum_load(&state, p + 8, 8);
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec result = u8_sum_fold_pairs(low0, high0);
         u8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = u8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-        p += 16;
-        u8_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_sum_load(&state, p, 8);
+        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
+        vec high = u8_sum_load(&state, p + 8, 8);
+        high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = u8_sum_fold_pairs(low0, high0);
+      u8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1215,64 +1640,113 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const uint8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint8_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u8_sum_load(&state, p, 8);
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
+          vec high = u8_sum_load(&state, p + 8, 8);
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = u8_sum_load(&state, p + offset0, 8);
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
-        vec high = u8_sum_load(&state, p + offset0 + 8, 8);
-        high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, 8));
-        high = u8_sum_fold(high, u8_sum_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = u8_sum_load(&state, p, 8);
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
+          vec high = u8_sum_load(&state, p + 8, 8);
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         u8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u8_sum_load(&state, p + offset0, end - (p + offset0));
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = u8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = u8_sum_fold(high, u8_sum_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = u8_sum_fold(high, u8_sum_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(u8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = u8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        u8_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u8_sum_load(&state, p, 8);
+        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
+        low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
+        vec high = u8_sum_load(&state, p + 8, 8);
+        high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset1, 8));
+        high = u8_sum_fold(high, u8_sum_load(&state, p + 8 + offset2, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      u8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -1309,6 +1783,20 @@ INLINE vec s8_sum_decode(const struct s8_sum* state UNUSED, vec v) { return v_s8
 INLINE vec s8_sum_load(const struct s8_sum* state, const int8_t* p, ptrdiff_t count) {
   return s8_sum_decode(state, v_load(p, count * 1, 8));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s8_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int8_t* p) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  vec acc = s8_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s8_sum_fold(acc, s8_sum_load(&state, p + cross->offsets[i], (const int8_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (state->keep) {
@@ -1424,21 +1912,10 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int8_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s8_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, a.channels));
-        }
-        s8_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1449,22 +1926,58 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s8_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
-          acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
-          acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
-          acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
-        }
-        s8_sum_store(&state, output, out, acc0, 8);
-        s8_sum_store(&state, output, out + out1, acc1, 8);
-        s8_sum_store(&state, output, out + out2, acc2, 8);
-        s8_sum_store(&state, output, out + out3, acc3, 8);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = done ? kept[0] : s8_sum_identity(&state);
+              vec acc1 = done ? kept[1] : s8_sum_identity(&state);
+              vec acc2 = done ? kept[2] : s8_sum_identity(&state);
+              vec acc3 = done ? kept[3] : s8_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 7)));
+                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (done + taps == w->count) {
+                s8_sum_store(&state, output, out, acc0, least(a.channels, 7));
+                s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+                s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+                s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s8_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s8_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s8_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
+              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
+              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
+              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
+            }
+            if (done + taps == w->count) {
+              s8_sum_store(&state, output, out, acc0, 8);
+              s8_sum_store(&state, output, out + out1, acc1, 8);
+              s8_sum_store(&state, output, out + out2, acc2, 8);
+              s8_sum_store(&state, output, out + out3, acc3, 8);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1479,8 +1992,30 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
   vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const int8_t* row = input + a.windows->first;
+    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
+      for (int i = 0; i < 2; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 8), identity);
+        vec acc1 = v_select_16(tail, s8_sum_load(&state, row + 1 * step + whole, 8), identity);
+        vec acc2 = v_select_16(tail, s8_sum_load(&state, row + 2 * step + whole, 8), identity);
+        vec acc3 = v_select_16(tail, s8_sum_load(&state, row + 3 * step + whole, 8), identity);
+        for (const int8_t* p = row; p < row + whole; p += 8) {
+          acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * step, 8));
+          acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * step, 8));
+          acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 8));
+          acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * step, 8));
+        }
+        pending[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(acc0, acc1), s8_sum_fold_pairs(acc2, acc3));
+      }
+      s8_sum_store(&state, output, y, s8_sum_fold_pairs(pending[0], pending[1]), 8);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -1501,10 +2036,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_16(s8_sum_fold(v_even_16(low, high), v_odd_16(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       s8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -1552,25 +2084,10 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 8) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int8_t* p = input + y * a.rows.input + w->first;
-        double totals[1][8] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, a.channels));
-          }
-          s8_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  enum { BLOCKS = 64 };
+  double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1581,29 +2098,64 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][8] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
-            acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
-            acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
-            acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[8] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 8) {
+              vec acc0 = s8_sum_identity(&state);
+              vec acc1 = s8_sum_identity(&state);
+              vec acc2 = s8_sum_identity(&state);
+              vec acc3 = s8_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 7)));
+                acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 7)));
+                acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 7)));
+                acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 7)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              s8_sum_flush(kept[0], acc0);
+              s8_sum_flush(kept[1], acc1);
+              s8_sum_flush(kept[2], acc2);
+              s8_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = s8_sum_identity(&state);
+            vec acc1 = s8_sum_identity(&state);
+            vec acc2 = s8_sum_identity(&state);
+            vec acc3 = s8_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 8));
+              acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 8));
+              acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 8));
+              acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 8));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            s8_sum_flush(kept[0], acc0);
+            s8_sum_flush(kept[1], acc1);
+            s8_sum_flush(kept[2], acc2);
+            s8_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+            }
           }
-          s8_sum_flush(totals[0], acc0);
-          s8_sum_flush(totals[1], acc1);
-          s8_sum_flush(totals[2], acc2);
-          s8_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 8; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -1826,72 +2378,255 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__sse2_u8(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct s8_sum_slide3s1 {
+  const int8_t* rows[4];
+  mask16 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_sum_slide3s1_middle(
+    struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const int8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const int8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const int8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
+        const vec shared = s8_sum_fold(v1, v2);
+        upper0 = s8_sum_fold(shared, v0);
+        lower0 = s8_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        s8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_sum_slide3s1_edge(
+    struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const int8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const int8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const int8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = s8_sum_fold(v1, v2);
+        upper0 = s8_sum_fold(shared, v0);
+        lower0 = s8_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        s8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s8_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s8_sum_load(&state, p + offset0, 8);
-              const vec v1 = s8_sum_load(&state, p + offset1, 8);
-              const vec v2 = s8_sum_load(&state, p + offset2, 8);
-              new0 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s8_sum_fold(partial1, new0);
-            partial1 = s8_sum_fold(partial0, new0);
-            partial0 = new0;
-            s8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = s8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = s8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = s8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new0 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-        }
-        const vec result = s8_sum_fold(partial1, new0);
-        partial1 = s8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct s8_sum_slide3s2 {
+  const int8_t* rows[5];
+  mask16 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_sum_slide3s2_middle(
+    struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const int8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const int8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const int8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const int8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s8_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
+        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        s8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_sum_slide3s2_edge(
+    struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const int8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const int8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const int8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const int8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s8_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
+        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        s8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -1900,77 +2635,138 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
 void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s8_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = s8_sum_load(&state, p + offset0, 8);
-              const vec v1 = s8_sum_load(&state, p + offset1, 8);
-              const vec v2 = s8_sum_load(&state, p + offset2, 8);
-              new0 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = s8_sum_load(&state, p + offset0, 8);
-              const vec v1 = s8_sum_load(&state, p + offset1, 8);
-              const vec v2 = s8_sum_load(&state, p + offset2, 8);
-              new1 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s8_sum_fold(s8_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            s8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const int8_t* p = strip + position * step;
-          const vec v0 = s8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = s8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = s8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new1 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-        }
-        const vec result = s8_sum_fold(s8_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s8_sum_slide5s1 {
+  const int8_t* rows[6];
+  mask16 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_sum_slide5s1_middle(
+    struct s8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const int8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const int8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const int8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const int8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const int8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v5 = v_select_16(inside5, s8_sum_load(&state, row5 + at, 8), identity);
+        const vec shared = s8_sum_fold(s8_sum_fold(v1, v2), s8_sum_fold(v3, v4));
+        upper0 = s8_sum_fold(shared, v0);
+        lower0 = s8_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), s8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), s8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        s8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_sum_slide5s1_edge(
+    struct s8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const int8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const int8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const int8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const int8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const int8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_16(inside5, s8_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = s8_sum_fold(s8_sum_fold(v1, v2), s8_sum_fold(v3, v4));
+        upper0 = s8_sum_fold(shared, v0);
+        lower0 = s8_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), s8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), s8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        s8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -1979,240 +2775,291 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
 void simdpool_s8_sumpool_minmax_ukernel_slide_5s1__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s8_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s8_sum_load(&state, p + offset0, 8);
-              const vec v1 = s8_sum_load(&state, p + offset1, 8);
-              const vec v2 = s8_sum_load(&state, p + offset2, 8);
-              const vec v3 = s8_sum_load(&state, p + offset3, 8);
-              const vec v4 = s8_sum_load(&state, p + offset4, 8);
-              new0 = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s8_sum_fold(partial3, new0);
-            partial3 = s8_sum_fold(partial2, new0);
-            partial2 = s8_sum_fold(partial1, new0);
-            partial1 = s8_sum_fold(partial0, new0);
-            partial0 = new0;
-            s8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = s8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = s8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = s8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          const vec v3 = s8_sum_decode(&state, v_load_within(p + offset3, begin, end, 8));
-          const vec v4 = s8_sum_decode(&state, v_load_within(p + offset4, begin, end, 8));
-          new0 = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-        }
-        const vec result = s8_sum_fold(partial3, new0);
-        partial3 = s8_sum_fold(partial2, new0);
-        partial2 = s8_sum_fold(partial1, new0);
-        partial1 = s8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_s8_sumpool_minmax_ukernel_slide_3s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = s8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s8_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_sum_store(&state, io->output, out, s8_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = s8_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, s8_sum_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, s8_sum_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, s8_sum_load(&state, p + offset2, 8), identity);
-              new0 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s8_sum_fold(partial1, new0);
-            partial1 = s8_sum_fold(partial0, new0);
-            partial0 = new0;
-            s8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, s8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_16(valid1, s8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_16(valid2, s8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          new0 = s8_sum_fold(v0, s8_sum_fold(v1, v2));
-        }
-        const vec result = s8_sum_fold(partial1, new0);
-        partial1 = s8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
+        partial1 = s8_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
+        s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 8);
+        partial1 = s8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_sum_store(&state, output, out, partial1, 8);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 2 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_s8_sumpool_minmax_ukernel_slide_5s1m__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const begin = io->input_begin;
-  const int8_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = s8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s8_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_sum_store(&state, io->output, out, s8_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s8_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 8, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 8;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
-      const mask16 valid0 = m_between_16(least(greatest(a.valid[0] - c, 0), 8), least(greatest(a.valid[1] - c, 0), 8));
-      const mask16 valid1 = m_between_16(least(greatest(a.valid[2] - c, 0), 8), least(greatest(a.valid[3] - c, 0), 8));
-      const mask16 valid2 = m_between_16(least(greatest(a.valid[4] - c, 0), 8), least(greatest(a.valid[5] - c, 0), 8));
-      const mask16 valid3 = m_between_16(least(greatest(a.valid[6] - c, 0), 8), least(greatest(a.valid[7] - c, 0), 8));
-      const mask16 valid4 = m_between_16(least(greatest(a.valid[8] - c, 0), 8), least(greatest(a.valid[9] - c, 0), 8));
-      const int8_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 8 || (dense && start + plane - a.channels + 8 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int8_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_16(valid0, s8_sum_load(&state, p + offset0, 8), identity);
-              const vec v1 = v_select_16(valid1, s8_sum_load(&state, p + offset1, 8), identity);
-              const vec v2 = v_select_16(valid2, s8_sum_load(&state, p + offset2, 8), identity);
-              const vec v3 = v_select_16(valid3, s8_sum_load(&state, p + offset3, 8), identity);
-              const vec v4 = v_select_16(valid4, s8_sum_load(&state, p + offset4, 8), identity);
-              new0 = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s8_sum_fold(partial3, new0);
-            partial3 = s8_sum_fold(partial2, new0);
-            partial2 = s8_sum_fold(partial1, new0);
-            partial1 = s8_sum_fold(partial0, new0);
-            partial0 = new0;
-            s8_sum_store(&state, output, out, result, 8);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int8_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_16(valid0, s8_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_16(valid1, s8_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_16(valid2, s8_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          const vec v3 = v_select_16(valid3, s8_sum_decode(&state, v_load_within(p + offset3, begin, end, 8)), identity);
-          const vec v4 = v_select_16(valid4, s8_sum_decode(&state, v_load_within(p + offset4, begin, end, 8)), identity);
-          new0 = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-        }
-        const vec result = s8_sum_fold(partial3, new0);
-        partial3 = s8_sum_fold(partial2, new0);
-        partial2 = s8_sum_fold(partial1, new0);
-        partial1 = s8_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s8_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, s8_sum_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, s8_sum_load(&state, p + 4 * channels, 8), identity);
+      const vec row = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
+        partial3 = s8_sum_fold(partial2, row), partial2 = s8_sum_fold(partial1, row), partial1 = s8_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, s8_sum_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, s8_sum_load(&state, p + 4 * channels, 8), identity);
+      const vec row = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
+        s8_sum_store(&state, output, out, s8_sum_fold(partial3, row), 8);
+        partial3 = s8_sum_fold(partial2, row), partial2 = s8_sum_fold(partial1, row), partial1 = s8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_sum_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_s8_sumpool_minmax_ukernel_descend_5s1__sse2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -2224,51 +3071,56 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s8_sum_identity(&state);
-        vec high = s8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset, 8));
-          high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
         p += 16;
+        const vec result = s8_sum_fold_pairs(low0, high0);
         s8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_sum_identity(&state);
-        vec high = s8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset, end - (p + offset)));
-          high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_sum_load(&state, p, 8);
+        vec high = s8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-        p += 16;
-        s8_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = s8_sum_fold_pairs(low0, high0);
+      s8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2280,63 +3132,68 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s8_sum_identity(&state);
-        vec high = s8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset, 8));
-          high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
+        vec low0, high0;
+        {
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         s8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_sum_identity(&state);
-        vec high = s8_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset, end - (p + offset)));
-          high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_sum_load(&state, p, 8);
+        vec high = s8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        s8_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      s8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2348,85 +3205,90 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 8 * 8, left = a.inputs - 4 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const mask16 valid2 = m_between_16(0, least(greatest(left - 16, 0), 8));
-  const mask16 valid3 = m_between_16(0, least(greatest(left - 24, 0), 8));
-  const int8_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (4 * (whole + 8));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = s8_sum_identity(&state);
-          vec high = s8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_sum_fold(low, s8_sum_load(&state, p + offset, 8));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
+          low0 = low, high0 = high;
         }
+        p += 16;
+        vec low1, high1;
         {
-          vec low = s8_sum_identity(&state);
-          vec high = s8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_sum_fold(low, s8_sum_load(&state, p + offset, 8));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, 8));
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
           }
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_16(s8_sum_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
+        p += 16;
+        const vec pairs0 = s8_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s8_sum_fold_pairs(low1, high1);
+        const vec result = s8_sum_fold_pairs(pairs0, pairs1);
         s8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = s8_sum_identity(&state);
-          vec high = s8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_sum_fold(low, s8_sum_load(&state, p + offset, end - (p + offset)));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid0, low, identity);
-          high = v_select_16(valid1, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs0 = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_sum_load(&state, p, 8);
+        vec high = s8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
         }
-        {
-          vec low = s8_sum_identity(&state);
-          vec high = s8_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s8_sum_fold(low, s8_sum_load(&state, p + offset, end - (p + offset)));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + offset + 8, end - (p + offset + 8)));
-          }
-          low = v_select_16(valid2, low, identity);
-          high = v_select_16(valid3, high, identity);
-          const vec odd = v_odd_16(low, high);
-          pairs1 = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-          p += 16;
-        }
-        const vec result = v_in_order_16(s8_sum_fold(v_even_16(pairs0, pairs1), v_odd_16(pairs0, pairs1)));
-        s8_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_sum_load(&state, p, 8);
+        vec high = s8_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = s8_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s8_sum_fold_pairs(low1, high1);
+      const vec result = s8_sum_fold_pairs(pairs0, pairs1);
+      s8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2438,47 +3300,84 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s8_sum_load(&state, p, 8);
+          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
+          vec high = s8_sum_load(&state, p + 8, 8);
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec result = s8_sum_fold_pairs(low0, high0);
+        s8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s8_sum_load(&state, p + offset0, 8);
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-        vec high = s8_sum_load(&state, p + offset0 + 8, 8);
-        high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = s8_sum_load(&state, p, 8);
+          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
+          vec high = s8_sum_load(&state, p + 8, 8);
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec result = s8_sum_fold_pairs(low0, high0);
         s8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = s8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-        p += 16;
-        s8_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_sum_load(&state, p, 8);
+        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
+        vec high = s8_sum_load(&state, p + 8, 8);
+        high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec result = s8_sum_fold_pairs(low0, high0);
+      s8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2490,64 +3389,113 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 8 * 8, left = a.inputs - 2 * whole;
-  const mask16 valid0 = m_between_16(0, least(greatest(left - 0, 0), 8));
-  const mask16 valid1 = m_between_16(0, least(greatest(left - 8, 0), 8));
-  const int8_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint8_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s8_sum_load(&state, p, 8);
+          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
+          low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
+          vec high = s8_sum_load(&state, p + 8, 8);
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        s8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int8_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint8_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 8) {
-        vec result;
-        vec low = s8_sum_load(&state, p + offset0, 8);
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
-        vec high = s8_sum_load(&state, p + offset0 + 8, 8);
-        high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, 8));
-        high = s8_sum_fold(high, s8_sum_load(&state, p + offset2 + 8, 8));
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = s8_sum_load(&state, p, 8);
+          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
+          low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
+          vec high = s8_sum_load(&state, p + 8, 8);
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
+          high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset2, 8));
+          low0 = low, high0 = high;
+        }
         p += 16;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
         s8_sum_store(&state, output, out + x, result, 8);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s8_sum_load(&state, p + offset0, end - (p + offset0));
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = s8_sum_load(&state, p + offset0 + 8, end - (p + offset0 + 8));
-        high = s8_sum_fold(high, s8_sum_load(&state, p + offset1 + 8, end - (p + offset1 + 8)));
-        high = s8_sum_fold(high, s8_sum_load(&state, p + offset2 + 8, end - (p + offset2 + 8)));
-        low = v_select_16(valid0, low, identity);
-        high = v_select_16(valid1, high, identity);
-        const vec odd = v_odd_16(low, high);
-        result = v_in_order_16(s8_sum_fold(v_even_16(low, high), odd));
-        const vec next_before = v_in_order_16(odd);
-        result = s8_sum_fold(result, v_shift_in_16(before, next_before));
-        before = next_before;
-        p += 16;
-        s8_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s8_sum_load(&state, p, 8);
+        low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
+        low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
+        vec high = s8_sum_load(&state, p + 8, 8);
+        high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset1, 8));
+        high = s8_sum_fold(high, s8_sum_load(&state, p + 8 + offset2, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s8_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      s8_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -2578,6 +3526,20 @@ INLINE vec u16_sum_decode(const struct u16_sum* state UNUSED, vec v) { return v_
 INLINE vec u16_sum_load(const struct u16_sum* state, const uint16_t* p, ptrdiff_t count) {
   return u16_sum_decode(state, v_load(p, count * 2, 8));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec u16_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint16_t* p) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  vec acc = u16_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = u16_sum_fold(acc, u16_sum_load(&state, p + cross->offsets[i], (const uint16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (state->keep) {
@@ -2688,21 +3650,10 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = u16_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, a.channels));
-        }
-        u16_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2713,22 +3664,58 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
-          acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
-          acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
-          acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
-        }
-        u16_sum_store(&state, output, out, acc0, 4);
-        u16_sum_store(&state, output, out + out1, acc1, 4);
-        u16_sum_store(&state, output, out + out2, acc2, 4);
-        u16_sum_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : u16_sum_identity(&state);
+              vec acc1 = done ? kept[1] : u16_sum_identity(&state);
+              vec acc2 = done ? kept[2] : u16_sum_identity(&state);
+              vec acc3 = done ? kept[3] : u16_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                u16_sum_store(&state, output, out, acc0, least(a.channels, 3));
+                u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : u16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : u16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : u16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
+              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
+              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
+              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              u16_sum_store(&state, output, out, acc0, 4);
+              u16_sum_store(&state, output, out + out1, acc1, 4);
+              u16_sum_store(&state, output, out + out2, acc2, 4);
+              u16_sum_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -2743,8 +3730,30 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const uint16_t* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, u16_sum_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 4), identity);
+        for (const uint16_t* p = row; p < row + whole; p += 4) {
+          acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 4));
+          acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 4));
+          acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 4));
+          acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(acc0, acc1), u16_sum_fold_pairs(acc2, acc3));
+      }
+      u16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -2765,10 +3774,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(u16_sum_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       u16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -2816,25 +3822,10 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        double totals[1][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, a.channels));
-          }
-          u16_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  enum { BLOCKS = 128 };
+  double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2845,29 +3836,64 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
-            acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
-            acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
-            acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[4] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = u16_sum_identity(&state);
+              vec acc1 = u16_sum_identity(&state);
+              vec acc2 = u16_sum_identity(&state);
+              vec acc3 = u16_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              u16_sum_flush(kept[0], acc0);
+              u16_sum_flush(kept[1], acc1);
+              u16_sum_flush(kept[2], acc2);
+              u16_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 3) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = u16_sum_identity(&state);
+            vec acc1 = u16_sum_identity(&state);
+            vec acc2 = u16_sum_identity(&state);
+            vec acc3 = u16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 4));
+              acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 4));
+              acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 4));
+              acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 4));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            u16_sum_flush(kept[0], acc0);
+            u16_sum_flush(kept[1], acc1);
+            u16_sum_flush(kept[2], acc2);
+            u16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 4 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 4 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 4 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 4 * sizeof(double));
+            }
           }
-          u16_sum_flush(totals[0], acc0);
-          u16_sum_flush(totals[1], acc1);
-          u16_sum_flush(totals[2], acc2);
-          u16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -3090,72 +4116,255 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct u16_sum_slide3s1 {
+  const uint16_t* rows[4];
+  mask32 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_sum_slide3s1_middle(
+    struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
+        const vec shared = u16_sum_fold(v1, v2);
+        upper0 = u16_sum_fold(shared, v0);
+        lower0 = u16_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        u16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_sum_slide3s1_edge(
+    struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = u16_sum_fold(v1, v2);
+        upper0 = u16_sum_fold(shared, v0);
+        lower0 = u16_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct u16_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u16_sum_load(&state, p + offset0, 4);
-              const vec v1 = u16_sum_load(&state, p + offset1, 4);
-              const vec v2 = u16_sum_load(&state, p + offset2, 4);
-              new0 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u16_sum_fold(partial1, new0);
-            partial1 = u16_sum_fold(partial0, new0);
-            partial0 = new0;
-            u16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = u16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = u16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = u16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new0 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-        }
-        const vec result = u16_sum_fold(partial1, new0);
-        partial1 = u16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct u16_sum_slide3s2 {
+  const uint16_t* rows[5];
+  mask32 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_sum_slide3s2_middle(
+    struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u16_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
+        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        u16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_sum_slide3s2_edge(
+    struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct u16_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
+        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -3164,77 +4373,138 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct u16_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = u16_sum_load(&state, p + offset0, 4);
-              const vec v1 = u16_sum_load(&state, p + offset1, 4);
-              const vec v2 = u16_sum_load(&state, p + offset2, 4);
-              new0 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = u16_sum_load(&state, p + offset0, 4);
-              const vec v1 = u16_sum_load(&state, p + offset1, 4);
-              const vec v2 = u16_sum_load(&state, p + offset2, 4);
-              new1 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u16_sum_fold(u16_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            u16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint16_t* p = strip + position * step;
-          const vec v0 = u16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = u16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = u16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new1 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-        }
-        const vec result = u16_sum_fold(u16_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u16_sum_slide5s1 {
+  const uint16_t* rows[6];
+  mask32 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_sum_slide5s1_middle(
+    struct u16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v5 = v_select_32(inside5, u16_sum_load(&state, row5 + at, 4), identity);
+        const vec shared = u16_sum_fold(u16_sum_fold(v1, v2), u16_sum_fold(v3, v4));
+        upper0 = u16_sum_fold(shared, v0);
+        lower0 = u16_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), u16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), u16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        u16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_sum_slide5s1_edge(
+    struct u16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_32(inside5, u16_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = u16_sum_fold(u16_sum_fold(v1, v2), u16_sum_fold(v3, v4));
+        upper0 = u16_sum_fold(shared, v0);
+        lower0 = u16_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), u16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), u16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -3243,240 +4513,291 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
 void simdpool_u16_sumpool_minmax_ukernel_slide_5s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct u16_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = u16_sum_load(&state, p + offset0, 4);
-              const vec v1 = u16_sum_load(&state, p + offset1, 4);
-              const vec v2 = u16_sum_load(&state, p + offset2, 4);
-              const vec v3 = u16_sum_load(&state, p + offset3, 4);
-              const vec v4 = u16_sum_load(&state, p + offset4, 4);
-              new0 = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u16_sum_fold(partial3, new0);
-            partial3 = u16_sum_fold(partial2, new0);
-            partial2 = u16_sum_fold(partial1, new0);
-            partial1 = u16_sum_fold(partial0, new0);
-            partial0 = new0;
-            u16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = u16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = u16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = u16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          const vec v3 = u16_sum_decode(&state, v_load_within(p + offset3, begin, end, 8));
-          const vec v4 = u16_sum_decode(&state, v_load_within(p + offset4, begin, end, 8));
-          new0 = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-        }
-        const vec result = u16_sum_fold(partial3, new0);
-        partial3 = u16_sum_fold(partial2, new0);
-        partial2 = u16_sum_fold(partial1, new0);
-        partial1 = u16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_u16_sumpool_minmax_ukernel_slide_3s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u16_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u16_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = u16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, u16_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u16_sum_store(&state, io->output, out, u16_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = u16_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u16_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, u16_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, u16_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, u16_sum_load(&state, p + offset2, 4), identity);
-              new0 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = u16_sum_fold(partial1, new0);
-            partial1 = u16_sum_fold(partial0, new0);
-            partial0 = new0;
-            u16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, u16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_32(valid1, u16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_32(valid2, u16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          new0 = u16_sum_fold(v0, u16_sum_fold(v1, v2));
-        }
-        const vec result = u16_sum_fold(partial1, new0);
-        partial1 = u16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
+        partial1 = u16_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
+        u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 4);
+        partial1 = u16_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u16_sum_store(&state, output, out, partial1, 4);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_u16_sumpool_minmax_ukernel_slide_5s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u16_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u16_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = u16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, u16_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u16_sum_store(&state, io->output, out, u16_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u16_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u16_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const mask32 valid3 = m_between_32(least(greatest(a.valid[6] - c, 0), 4), least(greatest(a.valid[7] - c, 0), 4));
-      const mask32 valid4 = m_between_32(least(greatest(a.valid[8] - c, 0), 4), least(greatest(a.valid[9] - c, 0), 4));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, u16_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, u16_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, u16_sum_load(&state, p + offset2, 4), identity);
-              const vec v3 = v_select_32(valid3, u16_sum_load(&state, p + offset3, 4), identity);
-              const vec v4 = v_select_32(valid4, u16_sum_load(&state, p + offset4, 4), identity);
-              new0 = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = u16_sum_fold(partial3, new0);
-            partial3 = u16_sum_fold(partial2, new0);
-            partial2 = u16_sum_fold(partial1, new0);
-            partial1 = u16_sum_fold(partial0, new0);
-            partial0 = new0;
-            u16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, u16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_32(valid1, u16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_32(valid2, u16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          const vec v3 = v_select_32(valid3, u16_sum_decode(&state, v_load_within(p + offset3, begin, end, 8)), identity);
-          const vec v4 = v_select_32(valid4, u16_sum_decode(&state, v_load_within(p + offset4, begin, end, 8)), identity);
-          new0 = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-        }
-        const vec result = u16_sum_fold(partial3, new0);
-        partial3 = u16_sum_fold(partial2, new0);
-        partial2 = u16_sum_fold(partial1, new0);
-        partial1 = u16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) u16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, u16_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
+        partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, u16_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
+        u16_sum_store(&state, output, out, u16_sum_fold(partial3, row), 4);
+        partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u16_sum_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u16_sum state = u16_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          u16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -3488,51 +4809,56 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = u16_sum_identity(&state);
-        vec high = u16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset, 4));
-          high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
         p += 8;
+        const vec result = u16_sum_fold_pairs(low0, high0);
         u16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_sum_identity(&state);
-        vec high = u16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset, end - (p + offset)));
-          high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_sum_load(&state, p, 4);
+        vec high = u16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        u16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = u16_sum_fold_pairs(low0, high0);
+      u16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3544,63 +4870,68 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = u16_sum_identity(&state);
-        vec high = u16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset, 4));
-          high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         u16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_sum_identity(&state);
-        vec high = u16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = u16_sum_fold(low, u16_sum_load(&state, p + offset, end - (p + offset)));
-          high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_sum_load(&state, p, 4);
+        vec high = u16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        u16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      u16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3612,85 +4943,90 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 4 * 4, left = a.inputs - 4 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const mask32 valid2 = m_between_32(0, least(greatest(left - 8, 0), 4));
-  const mask32 valid3 = m_between_32(0, least(greatest(left - 12, 0), 4));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = u16_sum_identity(&state);
-          vec high = u16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_sum_fold(low, u16_sum_load(&state, p + offset, 4));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low0 = low, high0 = high;
         }
+        p += 8;
+        vec low1, high1;
         {
-          vec low = u16_sum_identity(&state);
-          vec high = u16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_sum_fold(low, u16_sum_load(&state, p + offset, 4));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, 4));
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_32(u16_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
+        p += 8;
+        const vec pairs0 = u16_sum_fold_pairs(low0, high0);
+        const vec pairs1 = u16_sum_fold_pairs(low1, high1);
+        const vec result = u16_sum_fold_pairs(pairs0, pairs1);
         u16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = u16_sum_identity(&state);
-          vec high = u16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_sum_fold(low, u16_sum_load(&state, p + offset, end - (p + offset)));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid0, low, identity);
-          high = v_select_32(valid1, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_sum_load(&state, p, 4);
+        vec high = u16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        {
-          vec low = u16_sum_identity(&state);
-          vec high = u16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = u16_sum_fold(low, u16_sum_load(&state, p + offset, end - (p + offset)));
-            high = u16_sum_fold(high, u16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid2, low, identity);
-          high = v_select_32(valid3, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
-        }
-        const vec result = v_in_order_32(u16_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
-        u16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_sum_load(&state, p, 4);
+        vec high = u16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = u16_sum_fold_pairs(low0, high0);
+      const vec pairs1 = u16_sum_fold_pairs(low1, high1);
+      const vec result = u16_sum_fold_pairs(pairs0, pairs1);
+      u16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3702,47 +5038,84 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u16_sum_load(&state, p, 4);
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
+          vec high = u16_sum_load(&state, p + 4, 4);
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec result = u16_sum_fold_pairs(low0, high0);
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = u16_sum_load(&state, p + offset0, 4);
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-        vec high = u16_sum_load(&state, p + offset0 + 4, 4);
-        high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = u16_sum_load(&state, p, 4);
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
+          vec high = u16_sum_load(&state, p + 4, 4);
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec result = u16_sum_fold_pairs(low0, high0);
         u16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = u16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        u16_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_sum_load(&state, p, 4);
+        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
+        vec high = u16_sum_load(&state, p + 4, 4);
+        high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = u16_sum_fold_pairs(low0, high0);
+      u16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3754,64 +5127,113 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = u16_sum_load(&state, p, 4);
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
+          vec high = u16_sum_load(&state, p + 4, 4);
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = u16_sum_load(&state, p + offset0, 4);
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
-        vec high = u16_sum_load(&state, p + offset0 + 4, 4);
-        high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, 4));
-        high = u16_sum_fold(high, u16_sum_load(&state, p + offset2 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = u16_sum_load(&state, p, 4);
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
+          vec high = u16_sum_load(&state, p + 4, 4);
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         u16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = u16_sum_load(&state, p + offset0, end - (p + offset0));
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = u16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = u16_sum_fold(high, u16_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        high = u16_sum_fold(high, u16_sum_load(&state, p + offset2 + 4, end - (p + offset2 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(u16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = u16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        u16_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = u16_sum_load(&state, p, 4);
+        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
+        low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
+        vec high = u16_sum_load(&state, p + 4, 4);
+        high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset1, 4));
+        high = u16_sum_fold(high, u16_sum_load(&state, p + 4 + offset2, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      u16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -3842,6 +5264,20 @@ INLINE vec s16_sum_decode(const struct s16_sum* state UNUSED, vec v) { return v_
 INLINE vec s16_sum_load(const struct s16_sum* state, const int16_t* p, ptrdiff_t count) {
   return s16_sum_decode(state, v_load(p, count * 2, 8));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s16_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int16_t* p) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  vec acc = s16_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s16_sum_fold(acc, s16_sum_load(&state, p + cross->offsets[i], (const int16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (state->keep) {
@@ -3952,21 +5388,10 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s16_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, a.channels));
-        }
-        s16_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3977,22 +5402,58 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
-          acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
-          acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
-          acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
-        }
-        s16_sum_store(&state, output, out, acc0, 4);
-        s16_sum_store(&state, output, out + out1, acc1, 4);
-        s16_sum_store(&state, output, out + out2, acc2, 4);
-        s16_sum_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : s16_sum_identity(&state);
+              vec acc1 = done ? kept[1] : s16_sum_identity(&state);
+              vec acc2 = done ? kept[2] : s16_sum_identity(&state);
+              vec acc3 = done ? kept[3] : s16_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                s16_sum_store(&state, output, out, acc0, least(a.channels, 3));
+                s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
+              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
+              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
+              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              s16_sum_store(&state, output, out, acc0, 4);
+              s16_sum_store(&state, output, out + out1, acc1, 4);
+              s16_sum_store(&state, output, out + out2, acc2, 4);
+              s16_sum_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -4007,8 +5468,30 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const int16_t* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, s16_sum_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 4), identity);
+        for (const int16_t* p = row; p < row + whole; p += 4) {
+          acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 4));
+          acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 4));
+          acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 4));
+          acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(acc0, acc1), s16_sum_fold_pairs(acc2, acc3));
+      }
+      s16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -4029,10 +5512,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(s16_sum_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       s16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -4080,25 +5560,10 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int16_t* p = input + y * a.rows.input + w->first;
-        double totals[1][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, a.channels));
-          }
-          s16_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  enum { BLOCKS = 128 };
+  double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4109,29 +5574,64 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
-            acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
-            acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
-            acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[4] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = s16_sum_identity(&state);
+              vec acc1 = s16_sum_identity(&state);
+              vec acc2 = s16_sum_identity(&state);
+              vec acc3 = s16_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              s16_sum_flush(kept[0], acc0);
+              s16_sum_flush(kept[1], acc1);
+              s16_sum_flush(kept[2], acc2);
+              s16_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 3) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = s16_sum_identity(&state);
+            vec acc1 = s16_sum_identity(&state);
+            vec acc2 = s16_sum_identity(&state);
+            vec acc3 = s16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 4));
+              acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 4));
+              acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 4));
+              acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 4));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            s16_sum_flush(kept[0], acc0);
+            s16_sum_flush(kept[1], acc1);
+            s16_sum_flush(kept[2], acc2);
+            s16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 4 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 4 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 4 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 4 * sizeof(double));
+            }
           }
-          s16_sum_flush(totals[0], acc0);
-          s16_sum_flush(totals[1], acc1);
-          s16_sum_flush(totals[2], acc2);
-          s16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -4354,72 +5854,255 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct s16_sum_slide3s1 {
+  const int16_t* rows[4];
+  mask32 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_sum_slide3s1_middle(
+    struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const int16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const int16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const int16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
+        const vec shared = s16_sum_fold(v1, v2);
+        upper0 = s16_sum_fold(shared, v0);
+        lower0 = s16_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        s16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_sum_slide3s1_edge(
+    struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const int16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const int16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const int16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = s16_sum_fold(v1, v2);
+        upper0 = s16_sum_fold(shared, v0);
+        lower0 = s16_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        s16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct s16_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s16_sum_load(&state, p + offset0, 4);
-              const vec v1 = s16_sum_load(&state, p + offset1, 4);
-              const vec v2 = s16_sum_load(&state, p + offset2, 4);
-              new0 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s16_sum_fold(partial1, new0);
-            partial1 = s16_sum_fold(partial0, new0);
-            partial0 = new0;
-            s16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = s16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = s16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = s16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new0 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-        }
-        const vec result = s16_sum_fold(partial1, new0);
-        partial1 = s16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct s16_sum_slide3s2 {
+  const int16_t* rows[5];
+  mask32 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_sum_slide3s2_middle(
+    struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const int16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const int16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const int16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const int16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s16_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
+        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        s16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_sum_slide3s2_edge(
+    struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const int16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const int16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const int16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const int16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct s16_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
+        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        s16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -4428,77 +6111,138 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct s16_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = s16_sum_load(&state, p + offset0, 4);
-              const vec v1 = s16_sum_load(&state, p + offset1, 4);
-              const vec v2 = s16_sum_load(&state, p + offset2, 4);
-              new0 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = s16_sum_load(&state, p + offset0, 4);
-              const vec v1 = s16_sum_load(&state, p + offset1, 4);
-              const vec v2 = s16_sum_load(&state, p + offset2, 4);
-              new1 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s16_sum_fold(s16_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            s16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const int16_t* p = strip + position * step;
-          const vec v0 = s16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = s16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = s16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new1 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-        }
-        const vec result = s16_sum_fold(s16_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s16_sum_slide5s1 {
+  const int16_t* rows[6];
+  mask32 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_sum_slide5s1_middle(
+    struct s16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const int16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const int16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const int16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const int16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const int16_t* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v5 = v_select_32(inside5, s16_sum_load(&state, row5 + at, 4), identity);
+        const vec shared = s16_sum_fold(s16_sum_fold(v1, v2), s16_sum_fold(v3, v4));
+        upper0 = s16_sum_fold(shared, v0);
+        lower0 = s16_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), s16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), s16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        s16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_sum_slide5s1_edge(
+    struct s16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const int16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const int16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const int16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const int16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const int16_t* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_32(inside5, s16_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = s16_sum_fold(s16_sum_fold(v1, v2), s16_sum_fold(v3, v4));
+        upper0 = s16_sum_fold(shared, v0);
+        lower0 = s16_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), s16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), s16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        s16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -4507,240 +6251,291 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
 void simdpool_s16_sumpool_minmax_ukernel_slide_5s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct s16_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s16_sum_load(&state, p + offset0, 4);
-              const vec v1 = s16_sum_load(&state, p + offset1, 4);
-              const vec v2 = s16_sum_load(&state, p + offset2, 4);
-              const vec v3 = s16_sum_load(&state, p + offset3, 4);
-              const vec v4 = s16_sum_load(&state, p + offset4, 4);
-              new0 = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s16_sum_fold(partial3, new0);
-            partial3 = s16_sum_fold(partial2, new0);
-            partial2 = s16_sum_fold(partial1, new0);
-            partial1 = s16_sum_fold(partial0, new0);
-            partial0 = new0;
-            s16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = s16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = s16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = s16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          const vec v3 = s16_sum_decode(&state, v_load_within(p + offset3, begin, end, 8));
-          const vec v4 = s16_sum_decode(&state, v_load_within(p + offset4, begin, end, 8));
-          new0 = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-        }
-        const vec result = s16_sum_fold(partial3, new0);
-        partial3 = s16_sum_fold(partial2, new0);
-        partial2 = s16_sum_fold(partial1, new0);
-        partial1 = s16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_s16_sumpool_minmax_ukernel_slide_3s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s16_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s16_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = s16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, s16_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s16_sum_store(&state, io->output, out, s16_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = s16_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s16_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, s16_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, s16_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, s16_sum_load(&state, p + offset2, 4), identity);
-              new0 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s16_sum_fold(partial1, new0);
-            partial1 = s16_sum_fold(partial0, new0);
-            partial0 = new0;
-            s16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, s16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_32(valid1, s16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_32(valid2, s16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          new0 = s16_sum_fold(v0, s16_sum_fold(v1, v2));
-        }
-        const vec result = s16_sum_fold(partial1, new0);
-        partial1 = s16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
+        partial1 = s16_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
+        s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 4);
+        partial1 = s16_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s16_sum_store(&state, output, out, partial1, 4);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_s16_sumpool_minmax_ukernel_slide_5s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s16_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const begin = io->input_begin;
-  const int16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s16_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = s16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, s16_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s16_sum_store(&state, io->output, out, s16_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s16_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s16_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const mask32 valid3 = m_between_32(least(greatest(a.valid[6] - c, 0), 4), least(greatest(a.valid[7] - c, 0), 4));
-      const mask32 valid4 = m_between_32(least(greatest(a.valid[8] - c, 0), 4), least(greatest(a.valid[9] - c, 0), 4));
-      const int16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, s16_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, s16_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, s16_sum_load(&state, p + offset2, 4), identity);
-              const vec v3 = v_select_32(valid3, s16_sum_load(&state, p + offset3, 4), identity);
-              const vec v4 = v_select_32(valid4, s16_sum_load(&state, p + offset4, 4), identity);
-              new0 = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s16_sum_fold(partial3, new0);
-            partial3 = s16_sum_fold(partial2, new0);
-            partial2 = s16_sum_fold(partial1, new0);
-            partial1 = s16_sum_fold(partial0, new0);
-            partial0 = new0;
-            s16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, s16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_32(valid1, s16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_32(valid2, s16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          const vec v3 = v_select_32(valid3, s16_sum_decode(&state, v_load_within(p + offset3, begin, end, 8)), identity);
-          const vec v4 = v_select_32(valid4, s16_sum_decode(&state, v_load_within(p + offset4, begin, end, 8)), identity);
-          new0 = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-        }
-        const vec result = s16_sum_fold(partial3, new0);
-        partial3 = s16_sum_fold(partial2, new0);
-        partial2 = s16_sum_fold(partial1, new0);
-        partial1 = s16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, s16_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, s16_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
+        partial3 = s16_sum_fold(partial2, row), partial2 = s16_sum_fold(partial1, row), partial1 = s16_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, s16_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, s16_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
+        s16_sum_store(&state, output, out, s16_sum_fold(partial3, row), 4);
+        partial3 = s16_sum_fold(partial2, row), partial2 = s16_sum_fold(partial1, row), partial1 = s16_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s16_sum_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_s16_sumpool_minmax_ukernel_descend_5s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s16_sum state = s16_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          s16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -4752,51 +6547,56 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const int16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = s16_sum_identity(&state);
-        vec high = s16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset, 4));
-          high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
         p += 8;
+        const vec result = s16_sum_fold_pairs(low0, high0);
         s16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_sum_identity(&state);
-        vec high = s16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset, end - (p + offset)));
-          high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_sum_load(&state, p, 4);
+        vec high = s16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        s16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = s16_sum_fold_pairs(low0, high0);
+      s16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4808,63 +6608,68 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const int16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = s16_sum_identity(&state);
-        vec high = s16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset, 4));
-          high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         s16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_sum_identity(&state);
-        vec high = s16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s16_sum_fold(low, s16_sum_load(&state, p + offset, end - (p + offset)));
-          high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_sum_load(&state, p, 4);
+        vec high = s16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        s16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      s16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4876,85 +6681,90 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 4 * 4, left = a.inputs - 4 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const mask32 valid2 = m_between_32(0, least(greatest(left - 8, 0), 4));
-  const mask32 valid3 = m_between_32(0, least(greatest(left - 12, 0), 4));
-  const int16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (4 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = s16_sum_identity(&state);
-          vec high = s16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_sum_fold(low, s16_sum_load(&state, p + offset, 4));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low0 = low, high0 = high;
         }
+        p += 8;
+        vec low1, high1;
         {
-          vec low = s16_sum_identity(&state);
-          vec high = s16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_sum_fold(low, s16_sum_load(&state, p + offset, 4));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, 4));
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_32(s16_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
+        p += 8;
+        const vec pairs0 = s16_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s16_sum_fold_pairs(low1, high1);
+        const vec result = s16_sum_fold_pairs(pairs0, pairs1);
         s16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = s16_sum_identity(&state);
-          vec high = s16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_sum_fold(low, s16_sum_load(&state, p + offset, end - (p + offset)));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid0, low, identity);
-          high = v_select_32(valid1, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_sum_load(&state, p, 4);
+        vec high = s16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        {
-          vec low = s16_sum_identity(&state);
-          vec high = s16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s16_sum_fold(low, s16_sum_load(&state, p + offset, end - (p + offset)));
-            high = s16_sum_fold(high, s16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid2, low, identity);
-          high = v_select_32(valid3, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
-        }
-        const vec result = v_in_order_32(s16_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
-        s16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_sum_load(&state, p, 4);
+        vec high = s16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = s16_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s16_sum_fold_pairs(low1, high1);
+      const vec result = s16_sum_fold_pairs(pairs0, pairs1);
+      s16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -4966,47 +6776,84 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const int16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s16_sum_load(&state, p, 4);
+          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
+          vec high = s16_sum_load(&state, p + 4, 4);
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec result = s16_sum_fold_pairs(low0, high0);
+        s16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = s16_sum_load(&state, p + offset0, 4);
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-        vec high = s16_sum_load(&state, p + offset0 + 4, 4);
-        high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = s16_sum_load(&state, p, 4);
+          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
+          vec high = s16_sum_load(&state, p + 4, 4);
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec result = s16_sum_fold_pairs(low0, high0);
         s16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = s16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        s16_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_sum_load(&state, p, 4);
+        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
+        vec high = s16_sum_load(&state, p + 4, 4);
+        high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = s16_sum_fold_pairs(low0, high0);
+      s16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -5018,64 +6865,113 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const int16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = s16_sum_load(&state, p, 4);
+          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
+          low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
+          vec high = s16_sum_load(&state, p + 4, 4);
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        s16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const int16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = s16_sum_load(&state, p + offset0, 4);
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
-        vec high = s16_sum_load(&state, p + offset0 + 4, 4);
-        high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, 4));
-        high = s16_sum_fold(high, s16_sum_load(&state, p + offset2 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = s16_sum_load(&state, p, 4);
+          low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
+          low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
+          vec high = s16_sum_load(&state, p + 4, 4);
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
+          high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         s16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s16_sum_load(&state, p + offset0, end - (p + offset0));
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = s16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = s16_sum_fold(high, s16_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        high = s16_sum_fold(high, s16_sum_load(&state, p + offset2 + 4, end - (p + offset2 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(s16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = s16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        s16_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s16_sum_load(&state, p, 4);
+        low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
+        low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
+        vec high = s16_sum_load(&state, p + 4, 4);
+        high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset1, 4));
+        high = s16_sum_fold(high, s16_sum_load(&state, p + 4 + offset2, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = s16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      s16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -5106,6 +7002,20 @@ INLINE vec bf16_sum_decode(const struct bf16_sum* state UNUSED, vec v) { return 
 INLINE vec bf16_sum_load(const struct bf16_sum* state, const uint16_t* p, ptrdiff_t count) {
   return bf16_sum_decode(state, v_load(p, count * 2, 8));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec bf16_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint16_t* p) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  vec acc = bf16_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = bf16_sum_fold(acc, bf16_sum_load(&state, p + cross->offsets[i], (const uint16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (state->keep) {
@@ -5216,21 +7126,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = bf16_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, a.channels));
-        }
-        bf16_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5241,22 +7140,58 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
-          acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
-          acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
-          acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
-        }
-        bf16_sum_store(&state, output, out, acc0, 4);
-        bf16_sum_store(&state, output, out + out1, acc1, 4);
-        bf16_sum_store(&state, output, out + out2, acc2, 4);
-        bf16_sum_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
+              vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
+              vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
+              vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                bf16_sum_store(&state, output, out, acc0, least(a.channels, 3));
+                bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
+            vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
+            vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
+            vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
+              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
+              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
+              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              bf16_sum_store(&state, output, out, acc0, 4);
+              bf16_sum_store(&state, output, out + out1, acc1, 4);
+              bf16_sum_store(&state, output, out + out2, acc2, 4);
+              bf16_sum_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -5271,8 +7206,30 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const uint16_t* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, bf16_sum_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, bf16_sum_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, bf16_sum_load(&state, row + 3 * step + whole, 4), identity);
+        for (const uint16_t* p = row; p < row + whole; p += 4) {
+          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * step, 4));
+          acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * step, 4));
+          acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 4));
+          acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(acc0, acc1), bf16_sum_fold_pairs(acc2, acc3));
+      }
+      bf16_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -5293,10 +7250,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(bf16_sum_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       bf16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -5344,25 +7298,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        double totals[1][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, a.channels));
-          }
-          bf16_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  enum { BLOCKS = 128 };
+  double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5373,29 +7312,64 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
-            acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
-            acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
-            acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[4] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = bf16_sum_identity(&state);
+              vec acc1 = bf16_sum_identity(&state);
+              vec acc2 = bf16_sum_identity(&state);
+              vec acc3 = bf16_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              bf16_sum_flush(kept[0], acc0);
+              bf16_sum_flush(kept[1], acc1);
+              bf16_sum_flush(kept[2], acc2);
+              bf16_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 3) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = bf16_sum_identity(&state);
+            vec acc1 = bf16_sum_identity(&state);
+            vec acc2 = bf16_sum_identity(&state);
+            vec acc3 = bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 4));
+              acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 4));
+              acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 4));
+              acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 4));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            bf16_sum_flush(kept[0], acc0);
+            bf16_sum_flush(kept[1], acc1);
+            bf16_sum_flush(kept[2], acc2);
+            bf16_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 4 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 4 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 4 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 4 * sizeof(double));
+            }
           }
-          bf16_sum_flush(totals[0], acc0);
-          bf16_sum_flush(totals[1], acc1);
-          bf16_sum_flush(totals[2], acc2);
-          bf16_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -5618,72 +7592,255 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct bf16_sum_slide3s1 {
+  const uint16_t* rows[4];
+  mask32 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void bf16_sum_slide3s1_middle(
+    struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct bf16_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
+        const vec shared = bf16_sum_fold(v1, v2);
+        upper0 = bf16_sum_fold(shared, v0);
+        lower0 = bf16_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        bf16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void bf16_sum_slide3s1_edge(
+    struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct bf16_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = bf16_sum_fold(v1, v2);
+        upper0 = bf16_sum_fold(shared, v0);
+        lower0 = bf16_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        bf16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct bf16_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = bf16_sum_load(&state, p + offset0, 4);
-              const vec v1 = bf16_sum_load(&state, p + offset1, 4);
-              const vec v2 = bf16_sum_load(&state, p + offset2, 4);
-              new0 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = bf16_sum_fold(partial1, new0);
-            partial1 = bf16_sum_fold(partial0, new0);
-            partial0 = new0;
-            bf16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = bf16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = bf16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = bf16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new0 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-        }
-        const vec result = bf16_sum_fold(partial1, new0);
-        partial1 = bf16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct bf16_sum_slide3s2 {
+  const uint16_t* rows[5];
+  mask32 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void bf16_sum_slide3s2_middle(
+    struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct bf16_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
+        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        bf16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void bf16_sum_slide3s2_edge(
+    struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct bf16_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
+        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        bf16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -5692,77 +7849,138 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct bf16_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = bf16_sum_load(&state, p + offset0, 4);
-              const vec v1 = bf16_sum_load(&state, p + offset1, 4);
-              const vec v2 = bf16_sum_load(&state, p + offset2, 4);
-              new0 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = bf16_sum_load(&state, p + offset0, 4);
-              const vec v1 = bf16_sum_load(&state, p + offset1, 4);
-              const vec v2 = bf16_sum_load(&state, p + offset2, 4);
-              new1 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = bf16_sum_fold(bf16_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            bf16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const uint16_t* p = strip + position * step;
-          const vec v0 = bf16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = bf16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = bf16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          new1 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-        }
-        const vec result = bf16_sum_fold(bf16_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct bf16_sum_slide5s1 {
+  const uint16_t* rows[6];
+  mask32 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct bf16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void bf16_sum_slide5s1_middle(
+    struct bf16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct bf16_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v5 = v_select_32(inside5, bf16_sum_load(&state, row5 + at, 4), identity);
+        const vec shared = bf16_sum_fold(bf16_sum_fold(v1, v2), bf16_sum_fold(v3, v4));
+        upper0 = bf16_sum_fold(shared, v0);
+        lower0 = bf16_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), bf16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), bf16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
+        bf16_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void bf16_sum_slide5s1_edge(
+    struct bf16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct bf16_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_32(inside5, bf16_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = bf16_sum_fold(bf16_sum_fold(v1, v2), bf16_sum_fold(v3, v4));
+        upper0 = bf16_sum_fold(shared, v0);
+        lower0 = bf16_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), bf16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), bf16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
+        bf16_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -5771,240 +7989,291 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
 void simdpool_bf16_sumpool_minmax_ukernel_slide_5s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct bf16_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = bf16_sum_load(&state, p + offset0, 4);
-              const vec v1 = bf16_sum_load(&state, p + offset1, 4);
-              const vec v2 = bf16_sum_load(&state, p + offset2, 4);
-              const vec v3 = bf16_sum_load(&state, p + offset3, 4);
-              const vec v4 = bf16_sum_load(&state, p + offset4, 4);
-              new0 = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = bf16_sum_fold(partial3, new0);
-            partial3 = bf16_sum_fold(partial2, new0);
-            partial2 = bf16_sum_fold(partial1, new0);
-            partial1 = bf16_sum_fold(partial0, new0);
-            partial0 = new0;
-            bf16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = bf16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8));
-          const vec v1 = bf16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8));
-          const vec v2 = bf16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8));
-          const vec v3 = bf16_sum_decode(&state, v_load_within(p + offset3, begin, end, 8));
-          const vec v4 = bf16_sum_decode(&state, v_load_within(p + offset4, begin, end, 8));
-          new0 = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-        }
-        const vec result = bf16_sum_fold(partial3, new0);
-        partial3 = bf16_sum_fold(partial2, new0);
-        partial2 = bf16_sum_fold(partial1, new0);
-        partial1 = bf16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        bf16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        bf16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) bf16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void bf16_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = bf16_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = bf16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = bf16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, bf16_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) bf16_sum_store(&state, io->output, out, bf16_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = bf16_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void bf16_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, bf16_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, bf16_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, bf16_sum_load(&state, p + offset2, 4), identity);
-              new0 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = bf16_sum_fold(partial1, new0);
-            partial1 = bf16_sum_fold(partial0, new0);
-            partial0 = new0;
-            bf16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, bf16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_32(valid1, bf16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_32(valid2, bf16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          new0 = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
-        }
-        const vec result = bf16_sum_fold(partial1, new0);
-        partial1 = bf16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
+        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
+        bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 4);
+        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        bf16_sum_store(&state, output, out, partial1, 4);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = bf16_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          bf16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          bf16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_bf16_sumpool_minmax_ukernel_slide_5s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void bf16_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const begin = io->input_begin;
-  const uint16_t* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = bf16_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = bf16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = bf16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, bf16_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) bf16_sum_store(&state, io->output, out, bf16_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = bf16_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void bf16_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const mask32 valid3 = m_between_32(least(greatest(a.valid[6] - c, 0), 4), least(greatest(a.valid[7] - c, 0), 4));
-      const mask32 valid4 = m_between_32(least(greatest(a.valid[8] - c, 0), 4), least(greatest(a.valid[9] - c, 0), 4));
-      const uint16_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const uint16_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, bf16_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, bf16_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, bf16_sum_load(&state, p + offset2, 4), identity);
-              const vec v3 = v_select_32(valid3, bf16_sum_load(&state, p + offset3, 4), identity);
-              const vec v4 = v_select_32(valid4, bf16_sum_load(&state, p + offset4, 4), identity);
-              new0 = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = bf16_sum_fold(partial3, new0);
-            partial3 = bf16_sum_fold(partial2, new0);
-            partial2 = bf16_sum_fold(partial1, new0);
-            partial1 = bf16_sum_fold(partial0, new0);
-            partial0 = new0;
-            bf16_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const uint16_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, bf16_sum_decode(&state, v_load_within(p + offset0, begin, end, 8)), identity);
-          const vec v1 = v_select_32(valid1, bf16_sum_decode(&state, v_load_within(p + offset1, begin, end, 8)), identity);
-          const vec v2 = v_select_32(valid2, bf16_sum_decode(&state, v_load_within(p + offset2, begin, end, 8)), identity);
-          const vec v3 = v_select_32(valid3, bf16_sum_decode(&state, v_load_within(p + offset3, begin, end, 8)), identity);
-          const vec v4 = v_select_32(valid4, bf16_sum_decode(&state, v_load_within(p + offset4, begin, end, 8)), identity);
-          new0 = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-        }
-        const vec result = bf16_sum_fold(partial3, new0);
-        partial3 = bf16_sum_fold(partial2, new0);
-        partial2 = bf16_sum_fold(partial1, new0);
-        partial1 = bf16_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) bf16_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, bf16_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, bf16_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
+        partial3 = bf16_sum_fold(partial2, row), partial2 = bf16_sum_fold(partial1, row), partial1 = bf16_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, bf16_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, bf16_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
+        bf16_sum_store(&state, output, out, bf16_sum_fold(partial3, row), 4);
+        partial3 = bf16_sum_fold(partial2, row), partial2 = bf16_sum_fold(partial1, row), partial1 = bf16_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        bf16_sum_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_descend_5s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = bf16_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          bf16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          bf16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -6016,51 +8285,56 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = bf16_sum_identity(&state);
-        vec high = bf16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, 4));
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
         p += 8;
+        const vec result = bf16_sum_fold_pairs(low0, high0);
         bf16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_sum_identity(&state);
-        vec high = bf16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, end - (p + offset)));
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = bf16_sum_load(&state, p, 4);
+        vec high = bf16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = bf16_sum_fold_pairs(low0, high0);
+      bf16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -6072,63 +8346,68 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = bf16_sum_identity(&state);
-        vec high = bf16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, 4));
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_sum_identity(&state);
-        vec high = bf16_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, end - (p + offset)));
-          high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = bf16_sum_load(&state, p, 4);
+        vec high = bf16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      bf16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -6140,85 +8419,90 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 4 * 4, left = a.inputs - 4 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const mask32 valid2 = m_between_32(0, least(greatest(left - 8, 0), 4));
-  const mask32 valid3 = m_between_32(0, least(greatest(left - 12, 0), 4));
-  const uint16_t* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = bf16_sum_identity(&state);
-          vec high = bf16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, 4));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low0 = low, high0 = high;
         }
+        p += 8;
+        vec low1, high1;
         {
-          vec low = bf16_sum_identity(&state);
-          vec high = bf16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, 4));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, 4));
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_32(bf16_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
+        p += 8;
+        const vec pairs0 = bf16_sum_fold_pairs(low0, high0);
+        const vec pairs1 = bf16_sum_fold_pairs(low1, high1);
+        const vec result = bf16_sum_fold_pairs(pairs0, pairs1);
         bf16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = bf16_sum_identity(&state);
-          vec high = bf16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, end - (p + offset)));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid0, low, identity);
-          high = v_select_32(valid1, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = bf16_sum_load(&state, p, 4);
+        vec high = bf16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        {
-          vec low = bf16_sum_identity(&state);
-          vec high = bf16_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset, end - (p + offset)));
-            high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid2, low, identity);
-          high = v_select_32(valid3, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-          p += 8;
-        }
-        const vec result = v_in_order_32(bf16_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
-        bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = bf16_sum_load(&state, p, 4);
+        vec high = bf16_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = bf16_sum_fold_pairs(low0, high0);
+      const vec pairs1 = bf16_sum_fold_pairs(low1, high1);
+      const vec result = bf16_sum_fold_pairs(pairs0, pairs1);
+      bf16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -6230,47 +8514,84 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = bf16_sum_load(&state, p, 4);
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec result = bf16_sum_fold_pairs(low0, high0);
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = bf16_sum_load(&state, p + offset0, 4);
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-        vec high = bf16_sum_load(&state, p + offset0 + 4, 4);
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = bf16_sum_load(&state, p, 4);
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec result = bf16_sum_fold_pairs(low0, high0);
         bf16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = bf16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = bf16_sum_load(&state, p, 4);
+        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
+        vec high = bf16_sum_load(&state, p + 4, 4);
+        high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = bf16_sum_fold_pairs(low0, high0);
+      bf16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -6282,64 +8603,113 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const uint16_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = bf16_sum_load(&state, p, 4);
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint16_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = bf16_sum_load(&state, p + offset0, 4);
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
-        vec high = bf16_sum_load(&state, p + offset0 + 4, 4);
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, 4));
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset2 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = bf16_sum_load(&state, p, 4);
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
+          low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
+          vec high = bf16_sum_load(&state, p + 4, 4);
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
+          high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         bf16_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = bf16_sum_load(&state, p + offset0, end - (p + offset0));
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = bf16_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        high = bf16_sum_fold(high, bf16_sum_load(&state, p + offset2 + 4, end - (p + offset2 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(bf16_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = bf16_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        bf16_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = bf16_sum_load(&state, p, 4);
+        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
+        low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
+        vec high = bf16_sum_load(&state, p + 4, 4);
+        high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset1, 4));
+        high = bf16_sum_fold(high, bf16_sum_load(&state, p + 4 + offset2, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = bf16_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      bf16_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -6370,6 +8740,20 @@ INLINE vec f32_sum_decode(const struct f32_sum* state UNUSED, vec v) { return v;
 INLINE vec f32_sum_load(const struct f32_sum* state, const float* p, ptrdiff_t count) {
   return f32_sum_decode(state, v_load(p, count * 4, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f32_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const float* p) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  vec acc = f32_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f32_sum_fold(acc, f32_sum_load(&state, p + cross->offsets[i], (const float*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
@@ -6476,21 +8860,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const float* p = input + y * a.rows.input + w->first;
-        vec acc0 = f32_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, a.channels));
-        }
-        f32_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6501,22 +8874,58 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
-          acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
-          acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
-          acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
-        }
-        f32_sum_store(&state, output, out, acc0, 4);
-        f32_sum_store(&state, output, out + out1, acc1, 4);
-        f32_sum_store(&state, output, out + out2, acc2, 4);
-        f32_sum_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : f32_sum_identity(&state);
+              vec acc1 = done ? kept[1] : f32_sum_identity(&state);
+              vec acc2 = done ? kept[2] : f32_sum_identity(&state);
+              vec acc3 = done ? kept[3] : f32_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                f32_sum_store(&state, output, out, acc0, least(a.channels, 3));
+                f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f32_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f32_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f32_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
+              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
+              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
+              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              f32_sum_store(&state, output, out, acc0, 4);
+              f32_sum_store(&state, output, out + out1, acc1, 4);
+              f32_sum_store(&state, output, out + out2, acc2, 4);
+              f32_sum_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -6531,8 +8940,30 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const float* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, f32_sum_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, f32_sum_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 4), identity);
+        for (const float* p = row; p < row + whole; p += 4) {
+          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 4));
+          acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 4));
+          acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 4));
+          acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(acc0, acc1), f32_sum_fold_pairs(acc2, acc3));
+      }
+      f32_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* p = input + y * a.rows.input + a.windows[w].first;
@@ -6553,10 +8984,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(f32_sum_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       f32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -6604,25 +9032,10 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const float* p = input + y * a.rows.input + w->first;
-        double totals[1][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 32) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 32); t > 0; t--, p += a.tap_stride) {
-            acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, a.channels));
-          }
-          f32_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 32;
+  enum { BLOCKS = 128 };
+  double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6633,29 +9046,64 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 32) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 32); t > 0; t--, p += a.tap_stride) {
-            acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
-            acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
-            acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
-            acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[4] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = f32_sum_identity(&state);
+              vec acc1 = f32_sum_identity(&state);
+              vec acc2 = f32_sum_identity(&state);
+              vec acc3 = f32_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              f32_sum_flush(kept[0], acc0);
+              f32_sum_flush(kept[1], acc1);
+              f32_sum_flush(kept[2], acc2);
+              f32_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 3) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = f32_sum_identity(&state);
+            vec acc1 = f32_sum_identity(&state);
+            vec acc2 = f32_sum_identity(&state);
+            vec acc3 = f32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 4));
+              acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 4));
+              acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 4));
+              acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 4));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            f32_sum_flush(kept[0], acc0);
+            f32_sum_flush(kept[1], acc1);
+            f32_sum_flush(kept[2], acc2);
+            f32_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 4 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 4 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 4 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 4 * sizeof(double));
+            }
           }
-          f32_sum_flush(totals[0], acc0);
-          f32_sum_flush(totals[1], acc1);
-          f32_sum_flush(totals[2], acc2);
-          f32_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -6878,72 +9326,255 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__sse2_u4(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct f32_sum_slide3s1 {
+  const float* rows[4];
+  mask32 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_sum_slide3s1_middle(
+    struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec shared = f32_sum_fold(v1, v2);
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
+        f32_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_sum_slide3s1_edge(
+    struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = f32_sum_fold(v1, v2);
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f32_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f32_sum_load(&state, p + offset0, 4);
-              const vec v1 = f32_sum_load(&state, p + offset1, 4);
-              const vec v2 = f32_sum_load(&state, p + offset2, 4);
-              new0 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_sum_fold(partial1, new0);
-            partial1 = f32_sum_fold(partial0, new0);
-            partial0 = new0;
-            f32_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = f32_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-        }
-        const vec result = f32_sum_fold(partial1, new0);
-        partial1 = f32_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct f32_sum_slide3s2 {
+  const float* rows[5];
+  mask32 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_sum_slide3s2_middle(
+    struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f32_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
+        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
+        f32_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_sum_slide3s2_edge(
+    struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f32_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
+        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f32_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -6952,77 +9583,138 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f32_sum_load(&state, p + offset0, 4);
-              const vec v1 = f32_sum_load(&state, p + offset1, 4);
-              const vec v2 = f32_sum_load(&state, p + offset2, 4);
-              new0 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f32_sum_load(&state, p + offset0, 4);
-              const vec v1 = f32_sum_load(&state, p + offset1, 4);
-              const vec v2 = f32_sum_load(&state, p + offset2, 4);
-              new1 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_sum_fold(f32_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            f32_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const float* p = strip + position * step;
-          const vec v0 = f32_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-        }
-        const vec result = f32_sum_fold(f32_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_sum_slide5s1 {
+  const float* rows[6];
+  mask32 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_sum_slide5s1_middle(
+    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const float* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 4), identity);
+        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
+        f32_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_sum_slide5s1_edge(
+    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const float* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f32_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -7031,240 +9723,291 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
 void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f32_sum_load(&state, p + offset0, 4);
-              const vec v1 = f32_sum_load(&state, p + offset1, 4);
-              const vec v2 = f32_sum_load(&state, p + offset2, 4);
-              const vec v3 = f32_sum_load(&state, p + offset3, 4);
-              const vec v4 = f32_sum_load(&state, p + offset4, 4);
-              new0 = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f32_sum_fold(partial3, new0);
-            partial3 = f32_sum_fold(partial2, new0);
-            partial2 = f32_sum_fold(partial1, new0);
-            partial1 = f32_sum_fold(partial0, new0);
-            partial0 = new0;
-            f32_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = f32_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f32_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f32_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f32_sum_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f32_sum_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        }
-        const vec result = f32_sum_fold(partial3, new0);
-        partial3 = f32_sum_fold(partial2, new0);
-        partial2 = f32_sum_fold(partial1, new0);
-        partial1 = f32_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_f32_sumpool_minmax_ukernel_slide_3s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, f32_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, f32_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, f32_sum_load(&state, p + offset2, 4), identity);
-              new0 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f32_sum_fold(partial1, new0);
-            partial1 = f32_sum_fold(partial0, new0);
-            partial0 = new0;
-            f32_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, f32_sum_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_32(valid1, f32_sum_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_32(valid2, f32_sum_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f32_sum_fold(v0, f32_sum_fold(v1, v2));
-        }
-        const vec result = f32_sum_fold(partial1, new0);
-        partial1 = f32_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
+        partial1 = f32_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 4);
+        partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_sum_store(&state, output, out, partial1, 4);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 2 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f32_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
 
-void simdpool_f32_sumpool_minmax_ukernel_slide_5s1m__sse2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const float* const input = io->input;
-  void* const output = io->output;
-  const float* const begin = io->input_begin;
-  const float* const end = io->input_end;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 4, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 4;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
-      const mask32 valid0 = m_between_32(least(greatest(a.valid[0] - c, 0), 4), least(greatest(a.valid[1] - c, 0), 4));
-      const mask32 valid1 = m_between_32(least(greatest(a.valid[2] - c, 0), 4), least(greatest(a.valid[3] - c, 0), 4));
-      const mask32 valid2 = m_between_32(least(greatest(a.valid[4] - c, 0), 4), least(greatest(a.valid[5] - c, 0), 4));
-      const mask32 valid3 = m_between_32(least(greatest(a.valid[6] - c, 0), 4), least(greatest(a.valid[7] - c, 0), 4));
-      const mask32 valid4 = m_between_32(least(greatest(a.valid[8] - c, 0), 4), least(greatest(a.valid[9] - c, 0), 4));
-      const float* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 4 || (dense && start + plane - a.channels + 4 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const float* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_32(valid0, f32_sum_load(&state, p + offset0, 4), identity);
-              const vec v1 = v_select_32(valid1, f32_sum_load(&state, p + offset1, 4), identity);
-              const vec v2 = v_select_32(valid2, f32_sum_load(&state, p + offset2, 4), identity);
-              const vec v3 = v_select_32(valid3, f32_sum_load(&state, p + offset3, 4), identity);
-              const vec v4 = v_select_32(valid4, f32_sum_load(&state, p + offset4, 4), identity);
-              new0 = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f32_sum_fold(partial3, new0);
-            partial3 = f32_sum_fold(partial2, new0);
-            partial2 = f32_sum_fold(partial1, new0);
-            partial1 = f32_sum_fold(partial0, new0);
-            partial0 = new0;
-            f32_sum_store(&state, output, out, result, 4);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const float* p = strip + (i + lead) * step;
-          const vec v0 = v_select_32(valid0, f32_sum_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_32(valid1, f32_sum_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_32(valid2, f32_sum_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_32(valid3, f32_sum_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_32(valid4, f32_sum_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        }
-        const vec result = f32_sum_fold(partial3, new0);
-        partial3 = f32_sum_fold(partial2, new0);
-        partial2 = f32_sum_fold(partial1, new0);
-        partial1 = f32_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f32_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_sum_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f32_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -7276,51 +10019,56 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_sum_identity(&state);
-        vec high = f32_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset, 4));
-          high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
         p += 8;
+        const vec result = f32_sum_fold_pairs(low0, high0);
         f32_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_sum_identity(&state);
-        vec high = f32_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset, end - (p + offset)));
-          high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_sum_load(&state, p, 4);
+        vec high = f32_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        f32_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = f32_sum_fold_pairs(low0, high0);
+      f32_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7332,63 +10080,68 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint32_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_sum_identity(&state);
-        vec high = f32_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset, 4));
-          high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
+        vec low0, high0;
+        {
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         f32_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_sum_identity(&state);
-        vec high = f32_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f32_sum_fold(low, f32_sum_load(&state, p + offset, end - (p + offset)));
-          high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_sum_load(&state, p, 4);
+        vec high = f32_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        f32_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      f32_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7400,85 +10153,90 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 4 * 4, left = a.inputs - 4 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const mask32 valid2 = m_between_32(0, least(greatest(left - 8, 0), 4));
-  const mask32 valid3 = m_between_32(0, least(greatest(left - 12, 0), 4));
-  const float* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (4 * (whole + 4));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = f32_sum_identity(&state);
-          vec high = f32_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_sum_fold(low, f32_sum_load(&state, p + offset, 4));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low0 = low, high0 = high;
         }
+        p += 8;
+        vec low1, high1;
         {
-          vec low = f32_sum_identity(&state);
-          vec high = f32_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_sum_fold(low, f32_sum_load(&state, p + offset, 4));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, 4));
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
           }
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_32(f32_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
+        p += 8;
+        const vec pairs0 = f32_sum_fold_pairs(low0, high0);
+        const vec pairs1 = f32_sum_fold_pairs(low1, high1);
+        const vec result = f32_sum_fold_pairs(pairs0, pairs1);
         f32_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f32_sum_identity(&state);
-          vec high = f32_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_sum_fold(low, f32_sum_load(&state, p + offset, end - (p + offset)));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid0, low, identity);
-          high = v_select_32(valid1, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs0 = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-          p += 8;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_sum_load(&state, p, 4);
+        vec high = f32_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
         }
-        {
-          vec low = f32_sum_identity(&state);
-          vec high = f32_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f32_sum_fold(low, f32_sum_load(&state, p + offset, end - (p + offset)));
-            high = f32_sum_fold(high, f32_sum_load(&state, p + offset + 4, end - (p + offset + 4)));
-          }
-          low = v_select_32(valid2, low, identity);
-          high = v_select_32(valid3, high, identity);
-          const vec odd = v_odd_32(low, high);
-          pairs1 = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-          p += 8;
-        }
-        const vec result = v_in_order_32(f32_sum_fold(v_even_32(pairs0, pairs1), v_odd_32(pairs0, pairs1)));
-        f32_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_sum_load(&state, p, 4);
+        vec high = f32_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = f32_sum_fold_pairs(low0, high0);
+      const vec pairs1 = f32_sum_fold_pairs(low1, high1);
+      const vec result = f32_sum_fold_pairs(pairs0, pairs1);
+      f32_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7490,47 +10248,84 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f32_sum_load(&state, p, 4);
+          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
+          vec high = f32_sum_load(&state, p + 4, 4);
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec result = f32_sum_fold_pairs(low0, high0);
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_sum_load(&state, p + offset0, 4);
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-        vec high = f32_sum_load(&state, p + offset0 + 4, 4);
-        high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = f32_sum_load(&state, p, 4);
+          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
+          vec high = f32_sum_load(&state, p + 4, 4);
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec result = f32_sum_fold_pairs(low0, high0);
         f32_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f32_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-        p += 8;
-        f32_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_sum_load(&state, p, 4);
+        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
+        vec high = f32_sum_load(&state, p + 4, 4);
+        high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = f32_sum_fold_pairs(low0, high0);
+      f32_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7542,64 +10337,113 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 4 * 4, left = a.inputs - 2 * whole;
-  const mask32 valid0 = m_between_32(0, least(greatest(left - 0, 0), 4));
-  const mask32 valid1 = m_between_32(0, least(greatest(left - 4, 0), 4));
-  const float* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (2 * (whole + 4));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint32_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f32_sum_load(&state, p, 4);
+          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
+          low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
+          vec high = f32_sum_load(&state, p + 4, 4);
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint32_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 4) {
-        vec result;
-        vec low = f32_sum_load(&state, p + offset0, 4);
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
-        vec high = f32_sum_load(&state, p + offset0 + 4, 4);
-        high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, 4));
-        high = f32_sum_fold(high, f32_sum_load(&state, p + offset2 + 4, 4));
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = f32_sum_load(&state, p, 4);
+          low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
+          low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
+          vec high = f32_sum_load(&state, p + 4, 4);
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
+          high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset2, 4));
+          low0 = low, high0 = high;
+        }
         p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
         f32_sum_store(&state, output, out + x, result, 4);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f32_sum_load(&state, p + offset0, end - (p + offset0));
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f32_sum_load(&state, p + offset0 + 4, end - (p + offset0 + 4));
-        high = f32_sum_fold(high, f32_sum_load(&state, p + offset1 + 4, end - (p + offset1 + 4)));
-        high = f32_sum_fold(high, f32_sum_load(&state, p + offset2 + 4, end - (p + offset2 + 4)));
-        low = v_select_32(valid0, low, identity);
-        high = v_select_32(valid1, high, identity);
-        const vec odd = v_odd_32(low, high);
-        result = v_in_order_32(f32_sum_fold(v_even_32(low, high), odd));
-        const vec next_before = v_in_order_32(odd);
-        result = f32_sum_fold(result, v_shift_in_32(before, next_before));
-        before = next_before;
-        p += 8;
-        f32_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f32_sum_load(&state, p, 4);
+        low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
+        low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
+        vec high = f32_sum_load(&state, p + 4, 4);
+        high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset1, 4));
+        high = f32_sum_fold(high, f32_sum_load(&state, p + 4 + offset2, 4));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f32_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f32_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      f32_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -7630,6 +10474,20 @@ INLINE vec f64_sum_decode(const struct f64_sum* state UNUSED, vec v) { return v;
 INLINE vec f64_sum_load(const struct f64_sum* state, const double* p, ptrdiff_t count) {
   return f64_sum_decode(state, v_load(p, count * 8, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f64_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const double* p) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  vec acc = f64_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f64_sum_fold(acc, f64_sum_load(&state, p + cross->offsets[i], (const double*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
@@ -7729,21 +10587,10 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const double* p = input + y * a.rows.input + w->first;
-        vec acc0 = f64_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, a.channels));
-        }
-        f64_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7754,22 +10601,58 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 2));
-          acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 2));
-          acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 2));
-          acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 2));
-        }
-        f64_sum_store(&state, output, out, acc0, 2);
-        f64_sum_store(&state, output, out + out1, acc1, 2);
-        f64_sum_store(&state, output, out + out2, acc2, 2);
-        f64_sum_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : f64_sum_identity(&state);
+              vec acc1 = done ? kept[1] : f64_sum_identity(&state);
+              vec acc2 = done ? kept[2] : f64_sum_identity(&state);
+              vec acc3 = done ? kept[3] : f64_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 1)));
+                acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                f64_sum_store(&state, output, out, acc0, least(a.channels, 1));
+                f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f64_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f64_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f64_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f64_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 2));
+              acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 2));
+              acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 2));
+              acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              f64_sum_store(&state, output, out, acc0, 2);
+              f64_sum_store(&state, output, out + out1, acc1, 2);
+              f64_sum_store(&state, output, out + out2, acc2, 2);
+              f64_sum_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -7784,8 +10667,8 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__sse2_u2(
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const double* p = input + y * a.rows.input + a.windows[w].first;
@@ -7806,10 +10689,7 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(f64_sum_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       f64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -8035,72 +10915,255 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__sse2_u2(
   }
 }
 
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct f64_sum_slide3s1 {
+  const double* rows[4];
+  mask64 inside[4];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_sum_slide3s1_middle(
+    struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const mask64 inside0 = pair->inside[0];
+  const double* const row1 = pair->rows[1];
+  const mask64 inside1 = pair->inside[1];
+  const double* const row2 = pair->rows[2];
+  const mask64 inside2 = pair->inside[2];
+  const double* const row3 = pair->rows[3];
+  const mask64 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
+        const vec shared = f64_sum_fold(v1, v2);
+        upper0 = f64_sum_fold(shared, v0);
+        lower0 = f64_sum_fold(shared, v3);
+      }
+      {
+        const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
+        f64_sum_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_sum_slide3s1_edge(
+    struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const mask64 inside0 = pair->inside[0];
+  const double* const row1 = pair->rows[1];
+  const mask64 inside1 = pair->inside[1];
+  const double* const row2 = pair->rows[2];
+  const mask64 inside2 = pair->inside[2];
+  const double* const row3 = pair->rows[3];
+  const mask64 inside3 = pair->inside[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_sum_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
+        const vec shared = f64_sum_fold(v1, v2);
+        upper0 = f64_sum_fold(shared, v0);
+        lower0 = f64_sum_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f64_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_sum_slide3s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f64_sum_load(&state, p + offset0, 2);
-              const vec v1 = f64_sum_load(&state, p + offset1, 2);
-              const vec v2 = f64_sum_load(&state, p + offset2, 2);
-              new0 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f64_sum_fold(partial1, new0);
-            partial1 = f64_sum_fold(partial0, new0);
-            partial0 = new0;
-            f64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = f64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-        }
-        const vec result = f64_sum_fold(partial1, new0);
-        partial1 = f64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct f64_sum_slide3s2 {
+  const double* rows[5];
+  mask64 inside[5];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_sum_slide3s2_middle(
+    struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const mask64 inside0 = pair->inside[0];
+  const double* const row1 = pair->rows[1];
+  const mask64 inside1 = pair->inside[1];
+  const double* const row2 = pair->rows[2];
+  const mask64 inside2 = pair->inside[2];
+  const double* const row3 = pair->rows[3];
+  const mask64 inside3 = pair->inside[3];
+  const double* const row4 = pair->rows[4];
+  const mask64 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f64_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec shared = v2;
+        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec shared = v2;
+        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
+        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
+        f64_sum_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_sum_slide3s2_edge(
+    struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const mask64 inside0 = pair->inside[0];
+  const double* const row1 = pair->rows[1];
+  const mask64 inside1 = pair->inside[1];
+  const double* const row2 = pair->rows[2];
+  const mask64 inside2 = pair->inside[2];
+  const double* const row3 = pair->rows[3];
+  const mask64 inside3 = pair->inside[3];
+  const double* const row4 = pair->rows[4];
+  const mask64 inside4 = pair->inside[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct f64_sum_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec shared = v2;
+        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
+        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f64_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
       if (c == last) break;
     }
   }
@@ -8109,77 +11172,138 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
 void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_sum_slide3s2 pair;
 
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = f64_sum_load(&state, p + offset0, 2);
-              const vec v1 = f64_sum_load(&state, p + offset1, 2);
-              const vec v2 = f64_sum_load(&state, p + offset2, 2);
-              new0 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = f64_sum_load(&state, p + offset0, 2);
-              const vec v1 = f64_sum_load(&state, p + offset1, 2);
-              const vec v2 = f64_sum_load(&state, p + offset2, 2);
-              new1 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f64_sum_fold(f64_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            f64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const double* p = strip + position * step;
-          const vec v0 = f64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-        }
-        const vec result = f64_sum_fold(f64_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f64_sum_slide5s1 {
+  const double* rows[6];
+  mask64 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_sum_slide5s1_middle(
+    struct f64_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const mask64 inside0 = pair->inside[0];
+  const double* const row1 = pair->rows[1];
+  const mask64 inside1 = pair->inside[1];
+  const double* const row2 = pair->rows[2];
+  const mask64 inside2 = pair->inside[2];
+  const double* const row3 = pair->rows[3];
+  const mask64 inside3 = pair->inside[3];
+  const double* const row4 = pair->rows[4];
+  const mask64 inside4 = pair->inside[4];
+  const double* const row5 = pair->rows[5];
+  const mask64 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v5 = v_select_64(inside5, f64_sum_load(&state, row5 + at, 2), identity);
+        const vec shared = f64_sum_fold(f64_sum_fold(v1, v2), f64_sum_fold(v3, v4));
+        upper0 = f64_sum_fold(shared, v0);
+        lower0 = f64_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), f64_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), f64_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
+        f64_sum_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_sum_slide5s1_edge(
+    struct f64_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const mask64 inside0 = pair->inside[0];
+  const double* const row1 = pair->rows[1];
+  const mask64 inside1 = pair->inside[1];
+  const double* const row2 = pair->rows[2];
+  const mask64 inside2 = pair->inside[2];
+  const double* const row3 = pair->rows[3];
+  const mask64 inside3 = pair->inside[3];
+  const double* const row4 = pair->rows[4];
+  const mask64 inside4 = pair->inside[4];
+  const double* const row5 = pair->rows[5];
+  const mask64 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_64(inside5, f64_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = f64_sum_fold(f64_sum_fold(v1, v2), f64_sum_fold(v3, v4));
+        upper0 = f64_sum_fold(shared, v0);
+        lower0 = f64_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), f64_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), f64_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f64_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
       if (c == last) break;
     }
   }
@@ -8188,240 +11312,158 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__sse2_u2(
 void simdpool_f64_sumpool_minmax_ukernel_slide_5s1__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide a = args->slide;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_sum_slide5s1 pair;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = f64_sum_load(&state, p + offset0, 2);
-              const vec v1 = f64_sum_load(&state, p + offset1, 2);
-              const vec v2 = f64_sum_load(&state, p + offset2, 2);
-              const vec v3 = f64_sum_load(&state, p + offset3, 2);
-              const vec v4 = f64_sum_load(&state, p + offset4, 2);
-              new0 = f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, f64_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f64_sum_fold(partial3, new0);
-            partial3 = f64_sum_fold(partial2, new0);
-            partial2 = f64_sum_fold(partial1, new0);
-            partial1 = f64_sum_fold(partial0, new0);
-            partial0 = new0;
-            f64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
         }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = f64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = f64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = f64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = f64_sum_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = f64_sum_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, f64_sum_fold(v3, v4)));
-        }
-        const vec result = f64_sum_fold(partial3, new0);
-        partial3 = f64_sum_fold(partial2, new0);
-        partial2 = f64_sum_fold(partial1, new0);
-        partial1 = f64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f64_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
-      if (c == last) break;
     }
   }
 }
 
-void simdpool_f64_sumpool_minmax_ukernel_slide_3s1m__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f64_sum_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const mask64 valid0 = m_between_64(least(greatest(a.valid[0] - c, 0), 2), least(greatest(a.valid[1] - c, 0), 2));
-      const mask64 valid1 = m_between_64(least(greatest(a.valid[2] - c, 0), 2), least(greatest(a.valid[3] - c, 0), 2));
-      const mask64 valid2 = m_between_64(least(greatest(a.valid[4] - c, 0), 2), least(greatest(a.valid[5] - c, 0), 2));
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_64(valid0, f64_sum_load(&state, p + offset0, 2), identity);
-              const vec v1 = v_select_64(valid1, f64_sum_load(&state, p + offset1, 2), identity);
-              const vec v2 = v_select_64(valid2, f64_sum_load(&state, p + offset2, 2), identity);
-              new0 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = f64_sum_fold(partial1, new0);
-            partial1 = f64_sum_fold(partial0, new0);
-            partial0 = new0;
-            f64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = v_select_64(valid0, f64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_64(valid1, f64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_64(valid2, f64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = f64_sum_fold(v0, f64_sum_fold(v1, v2));
-        }
-        const vec result = f64_sum_fold(partial1, new0);
-        partial1 = f64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f64_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f64_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f64_sum_fold(row, v_select_64(m_between_64(within(-(cell), 2), within(cells - (cell), 2)), v, f64_sum_identity(&state)));
     }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f64_sum_store(&state, io->output, out, f64_sum_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = f64_sum_fold(partials[i - 1], row);
+    partials[0] = row;
   }
 }
 
-void simdpool_f64_sumpool_minmax_ukernel_slide_5s1m__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f64_sum_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const double* const begin = io->input_begin;
-  const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
 
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const mask64 valid0 = m_between_64(least(greatest(a.valid[0] - c, 0), 2), least(greatest(a.valid[1] - c, 0), 2));
-      const mask64 valid1 = m_between_64(least(greatest(a.valid[2] - c, 0), 2), least(greatest(a.valid[3] - c, 0), 2));
-      const mask64 valid2 = m_between_64(least(greatest(a.valid[4] - c, 0), 2), least(greatest(a.valid[5] - c, 0), 2));
-      const mask64 valid3 = m_between_64(least(greatest(a.valid[6] - c, 0), 2), least(greatest(a.valid[7] - c, 0), 2));
-      const mask64 valid4 = m_between_64(least(greatest(a.valid[8] - c, 0), 2), least(greatest(a.valid[9] - c, 0), 2));
-      const double* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const double* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_64(valid0, f64_sum_load(&state, p + offset0, 2), identity);
-              const vec v1 = v_select_64(valid1, f64_sum_load(&state, p + offset1, 2), identity);
-              const vec v2 = v_select_64(valid2, f64_sum_load(&state, p + offset2, 2), identity);
-              const vec v3 = v_select_64(valid3, f64_sum_load(&state, p + offset3, 2), identity);
-              const vec v4 = v_select_64(valid4, f64_sum_load(&state, p + offset4, 2), identity);
-              new0 = f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, f64_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = f64_sum_fold(partial3, new0);
-            partial3 = f64_sum_fold(partial2, new0);
-            partial2 = f64_sum_fold(partial1, new0);
-            partial1 = f64_sum_fold(partial0, new0);
-            partial0 = new0;
-            f64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const double* p = strip + (i + lead) * step;
-          const vec v0 = v_select_64(valid0, f64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_64(valid1, f64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_64(valid2, f64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_64(valid3, f64_sum_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_64(valid4, f64_sum_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, f64_sum_fold(v3, v4)));
-        }
-        const vec result = f64_sum_fold(partial3, new0);
-        partial3 = f64_sum_fold(partial2, new0);
-        partial2 = f64_sum_fold(partial1, new0);
-        partial1 = f64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) f64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
+  for (; strips > 0; strips--, first += 2, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 2 > cells) {
+      inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
+      inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
+      inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const double* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
+      const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
+      const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
+      const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
+        partial1 = f64_sum_fold(partial0, row), partial0 = row;
       }
-      if (c == last) break;
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
+      const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
+      const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
+      const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
+        f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 2);
+        partial1 = f64_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f64_sum_store(&state, output, out, partial1, 2);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  // Wide rows go a few at a time, to keep near the order of memory.
+  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
+  const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 2 ? 0 : dense_rows ? 1 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const double*) io->input_begin;
+    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 2 * a->channels + 2);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (band == rows && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 2) {
+      const ptrdiff_t strips = least((size_t) (run - first + 1) / 2, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          stop = least(top + band, outer);
+          f64_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f64_sum_descend3s1_edge(a, io, params, plane, least(first + i * 2, last), top, stop, partials + i * 2);
+        }
+      }
     }
   }
 }
@@ -8433,51 +11475,56 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_sum_identity(&state);
-        vec high = f64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset, 2));
-          high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
+        vec low0, high0;
+        {
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
         p += 4;
+        const vec result = f64_sum_fold_pairs(low0, high0);
         f64_sum_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_sum_identity(&state);
-        vec high = f64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset, end - (p + offset)));
-          high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_sum_load(&state, p, 2);
+        vec high = f64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
         }
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-        p += 4;
-        f64_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = f64_sum_fold_pairs(low0, high0);
+      f64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8489,63 +11536,68 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint64_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_sum_identity(&state);
-        vec high = f64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset, 2));
-          high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
+        vec low0, high0;
+        {
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
         }
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
         p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
         f64_sum_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_sum_identity(&state);
-        vec high = f64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = f64_sum_fold(low, f64_sum_load(&state, p + offset, end - (p + offset)));
-          high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_sum_load(&state, p, 2);
+        vec high = f64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
         }
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        f64_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      f64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8557,85 +11609,90 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 2 * 2, left = a.inputs - 4 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const mask64 valid2 = m_between_64(0, least(greatest(left - 4, 0), 2));
-  const mask64 valid3 = m_between_64(0, least(greatest(left - 6, 0), 2));
-  const double* const end = io->input_end;
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (4 * (whole + 2));
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec pairs0, pairs1;
+        vec low0, high0;
         {
-          vec low = f64_sum_identity(&state);
-          vec high = f64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_sum_fold(low, f64_sum_load(&state, p + offset, 2));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
           }
-          const vec odd = v_odd_64(low, high);
-          pairs0 = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
+          low0 = low, high0 = high;
         }
+        p += 4;
+        vec low1, high1;
         {
-          vec low = f64_sum_identity(&state);
-          vec high = f64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_sum_fold(low, f64_sum_load(&state, p + offset, 2));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, 2));
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
           }
-          const vec odd = v_odd_64(low, high);
-          pairs1 = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
+          low1 = low, high1 = high;
         }
-        const vec result = v_in_order_64(f64_sum_fold(v_even_64(pairs0, pairs1), v_odd_64(pairs0, pairs1)));
+        p += 4;
+        const vec pairs0 = f64_sum_fold_pairs(low0, high0);
+        const vec pairs1 = f64_sum_fold_pairs(low1, high1);
+        const vec result = f64_sum_fold_pairs(pairs0, pairs1);
         f64_sum_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = f64_sum_identity(&state);
-          vec high = f64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_sum_fold(low, f64_sum_load(&state, p + offset, end - (p + offset)));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
-          }
-          low = v_select_64(valid0, low, identity);
-          high = v_select_64(valid1, high, identity);
-          const vec odd = v_odd_64(low, high);
-          pairs0 = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_sum_load(&state, p, 2);
+        vec high = f64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
         }
-        {
-          vec low = f64_sum_identity(&state);
-          vec high = f64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = f64_sum_fold(low, f64_sum_load(&state, p + offset, end - (p + offset)));
-            high = f64_sum_fold(high, f64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
-          }
-          low = v_select_64(valid2, low, identity);
-          high = v_select_64(valid3, high, identity);
-          const vec odd = v_odd_64(low, high);
-          pairs1 = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
-        }
-        const vec result = v_in_order_64(f64_sum_fold(v_even_64(pairs0, pairs1), v_odd_64(pairs0, pairs1)));
-        f64_sum_store(&state, output, out + whole, result, limit - out - whole);
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_sum_load(&state, p, 2);
+        vec high = f64_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = f64_sum_fold_pairs(low0, high0);
+      const vec pairs1 = f64_sum_fold_pairs(low1, high1);
+      const vec result = f64_sum_fold_pairs(pairs0, pairs1);
+      f64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8647,47 +11704,84 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
   const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f64_sum_load(&state, p, 2);
+          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
+          vec high = f64_sum_load(&state, p + 2, 2);
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_64(valid0, low0, identity);
+        high0 = v_select_64(valid1, high0, identity);
+        p += 4;
+        const vec result = f64_sum_fold_pairs(low0, high0);
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_sum_load(&state, p + offset0, 2);
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-        vec high = f64_sum_load(&state, p + offset0 + 2, 2);
-        high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, 2));
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
+        vec low0, high0;
+        {
+          vec low = f64_sum_load(&state, p, 2);
+          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
+          vec high = f64_sum_load(&state, p + 2, 2);
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
+          low0 = low, high0 = high;
+        }
         p += 4;
+        const vec result = f64_sum_fold_pairs(low0, high0);
         f64_sum_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = f64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
-        high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, end - (p + offset1 + 2)));
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-        p += 4;
-        f64_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_sum_load(&state, p, 2);
+        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
+        vec high = f64_sum_load(&state, p + 2, 2);
+        high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = f64_sum_fold_pairs(low0, high0);
+      f64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8699,64 +11793,113 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const double* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (2 * (whole + 2));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint64_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          vec low = f64_sum_load(&state, p, 2);
+          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
+          low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
+          vec high = f64_sum_load(&state, p + 2, 2);
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset2, 2));
+          low0 = low, high0 = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_64(valid0, low0, identity);
+        high0 = v_select_64(valid1, high0, identity);
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
   // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* row = input + plane * a.planes.input;
     ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
       vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint64_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
+        }
       }
       for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = f64_sum_load(&state, p + offset0, 2);
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
-        vec high = f64_sum_load(&state, p + offset0 + 2, 2);
-        high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, 2));
-        high = f64_sum_fold(high, f64_sum_load(&state, p + offset2 + 2, 2));
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
+        vec low0, high0;
+        {
+          vec low = f64_sum_load(&state, p, 2);
+          low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
+          low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
+          vec high = f64_sum_load(&state, p + 2, 2);
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
+          high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset2, 2));
+          low0 = low, high0 = high;
+        }
         p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
         f64_sum_store(&state, output, out + x, result, 2);
       }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = f64_sum_load(&state, p + offset0, end - (p + offset0));
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = f64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
-        high = f64_sum_fold(high, f64_sum_load(&state, p + offset1 + 2, end - (p + offset1 + 2)));
-        high = f64_sum_fold(high, f64_sum_load(&state, p + offset2 + 2, end - (p + offset2 + 2)));
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(f64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = f64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        f64_sum_store(&state, output, out + whole, result, limit - out - whole);
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = f64_sum_load(&state, p, 2);
+        low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
+        low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
+        vec high = f64_sum_load(&state, p + 2, 2);
+        high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset1, 2));
+        high = f64_sum_fold(high, f64_sum_load(&state, p + 2 + offset2, 2));
+        low0 = low, high0 = high;
+      } else {
+        vec low = f64_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = f64_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
       }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      f64_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -8781,6 +11924,20 @@ INLINE vec u32_sum_decode(const struct u32_sum* state UNUSED, vec v) { return v_
 INLINE vec u32_sum_load(const struct u32_sum* state, const uint32_t* p, ptrdiff_t count) {
   return u32_sum_decode(state, v_load(p, count * 4, 8));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec u32_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint32_t* p) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  vec acc = u32_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = u32_sum_fold(acc, u32_sum_load(&state, p + cross->offsets[i], (const uint32_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec u32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(u32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
@@ -8878,21 +12035,10 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint32_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = u32_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, a.channels));
-        }
-        u32_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8903,22 +12049,58 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = u32_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 2));
-          acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 2));
-          acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 2));
-          acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 2));
-        }
-        u32_sum_store(&state, output, out, acc0, 2);
-        u32_sum_store(&state, output, out + out1, acc1, 2);
-        u32_sum_store(&state, output, out + out2, acc2, 2);
-        u32_sum_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : u32_sum_identity(&state);
+              vec acc1 = done ? kept[1] : u32_sum_identity(&state);
+              vec acc2 = done ? kept[2] : u32_sum_identity(&state);
+              vec acc3 = done ? kept[3] : u32_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 1)));
+                acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                u32_sum_store(&state, output, out, acc0, least(a.channels, 1));
+                u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : u32_sum_identity(&state);
+            vec acc1 = done ? kept[1] : u32_sum_identity(&state);
+            vec acc2 = done ? kept[2] : u32_sum_identity(&state);
+            vec acc3 = done ? kept[3] : u32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 2));
+              acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 2));
+              acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 2));
+              acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              u32_sum_store(&state, output, out, acc0, 2);
+              u32_sum_store(&state, output, out + out1, acc1, 2);
+              u32_sum_store(&state, output, out + out2, acc2, 2);
+              u32_sum_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -8933,8 +12115,8 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__sse2_u2(
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint32_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -8955,10 +12137,7 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(u32_sum_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u32_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       u32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -9147,6 +12326,20 @@ INLINE vec s32_sum_load(const struct s32_sum* state, const int32_t* p, ptrdiff_t
   return s32_sum_decode(state, v_load(p, count * 4, 8));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s32_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int32_t* p) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  vec acc = s32_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s32_sum_fold(acc, s32_sum_load(&state, p + cross->offsets[i], (const int32_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
+
 INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
@@ -9243,21 +12436,10 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int32_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s32_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, a.channels));
-        }
-        s32_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9268,22 +12450,58 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int32_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s32_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 2));
-          acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 2));
-          acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 2));
-          acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 2));
-        }
-        s32_sum_store(&state, output, out, acc0, 2);
-        s32_sum_store(&state, output, out + out1, acc1, 2);
-        s32_sum_store(&state, output, out + out2, acc2, 2);
-        s32_sum_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : s32_sum_identity(&state);
+              vec acc1 = done ? kept[1] : s32_sum_identity(&state);
+              vec acc2 = done ? kept[2] : s32_sum_identity(&state);
+              vec acc3 = done ? kept[3] : s32_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 1)));
+                acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                s32_sum_store(&state, output, out, acc0, least(a.channels, 1));
+                s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s32_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s32_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s32_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s32_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 2));
+              acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 2));
+              acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 2));
+              acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              s32_sum_store(&state, output, out, acc0, 2);
+              s32_sum_store(&state, output, out + out1, acc1, 2);
+              s32_sum_store(&state, output, out + out2, acc2, 2);
+              s32_sum_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -9298,8 +12516,8 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__sse2_u2(
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int32_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -9320,10 +12538,7 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(s32_sum_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s32_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       s32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -9512,6 +12727,20 @@ INLINE vec s64_sum_load(const struct s64_sum* state, const int64_t* p, ptrdiff_t
   return s64_sum_decode(state, v_load(p, count * 8, 16));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s64_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int64_t* p) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  vec acc = s64_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s64_sum_fold(acc, s64_sum_load(&state, p + cross->offsets[i], (const int64_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
+
 INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
@@ -9608,21 +12837,10 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int64_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s64_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, a.channels));
-        }
-        s64_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9633,22 +12851,58 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
-          acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
-          acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
-          acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
-        }
-        s64_sum_store(&state, output, out, acc0, 2);
-        s64_sum_store(&state, output, out + out1, acc1, 2);
-        s64_sum_store(&state, output, out + out2, acc2, 2);
-        s64_sum_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : s64_sum_identity(&state);
+              vec acc1 = done ? kept[1] : s64_sum_identity(&state);
+              vec acc2 = done ? kept[2] : s64_sum_identity(&state);
+              vec acc3 = done ? kept[3] : s64_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 1)));
+                acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                s64_sum_store(&state, output, out, acc0, least(a.channels, 1));
+                s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s64_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s64_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s64_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s64_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
+              acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
+              acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
+              acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              s64_sum_store(&state, output, out, acc0, 2);
+              s64_sum_store(&state, output, out + out1, acc1, 2);
+              s64_sum_store(&state, output, out + out2, acc2, 2);
+              s64_sum_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -9663,8 +12917,8 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__sse2_u2(
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int64_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -9685,10 +12939,7 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(s64_sum_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       s64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -9856,790 +13107,6 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__sse2_u2(
   }
 }
 
-void simdpool_s64_sumpool_minmax_ukernel_scan__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 8;
-  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* row = input + y * a.rows.input + c;
-        vec acc0 = s64_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const int64_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
-            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
-            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
-            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = s64_sum_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          s64_sum_store(&state, output, out, s64_sum_fold(heads[4 * i + 0], acc0), 2);
-          s64_sum_store(&state, output, out + out1, s64_sum_fold(heads[4 * i + 1], acc1), 2);
-          s64_sum_store(&state, output, out + out2, s64_sum_fold(heads[4 * i + 2], acc2), 2);
-          s64_sum_store(&state, output, out + out3, s64_sum_fold(heads[4 * i + 3], acc3), 2);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const int64_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 2));
-            acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 2));
-            acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 2));
-            acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 2));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const begin = io->input_begin;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const int64_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int64_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s64_sum_load(&state, p + offset0, 2);
-              const vec v1 = s64_sum_load(&state, p + offset1, 2);
-              const vec v2 = s64_sum_load(&state, p + offset2, 2);
-              new0 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s64_sum_fold(partial1, new0);
-            partial1 = s64_sum_fold(partial0, new0);
-            partial0 = new0;
-            s64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int64_t* p = strip + (i + lead) * step;
-          const vec v0 = s64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new0 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-        }
-        const vec result = s64_sum_fold(partial1, new0);
-        partial1 = s64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_slide_3s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const begin = io->input_begin;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the positions from i * 2 + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 1 - a.walk.before;
-  const ptrdiff_t inner = greatest((1 - lead) / 2, 0), outer = least((a.walk.inputs - lead) / 2, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const int64_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity;
-      for (ptrdiff_t i = -1; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int64_t* p = strip + (i * 2 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0, new1;
-            {
-              const vec v0 = s64_sum_load(&state, p + offset0, 2);
-              const vec v1 = s64_sum_load(&state, p + offset1, 2);
-              const vec v2 = s64_sum_load(&state, p + offset2, 2);
-              new0 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-              p += step;
-            }
-            {
-              const vec v0 = s64_sum_load(&state, p + offset0, 2);
-              const vec v1 = s64_sum_load(&state, p + offset1, 2);
-              const vec v2 = s64_sum_load(&state, p + offset2, 2);
-              new1 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s64_sum_fold(s64_sum_fold(partial0, new0), new1);
-            partial0 = new1;
-            s64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity, new1 = identity;
-        for (ptrdiff_t position = i * 2 + lead + (i < 0); position < i * 2 + lead + 2; position++) {
-          new0 = new1;
-          new1 = identity;
-          if (!below(position, a.walk.inputs)) continue;
-          const int64_t* p = strip + position * step;
-          const vec v0 = s64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          new1 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-        }
-        const vec result = s64_sum_fold(s64_sum_fold(partial0, new0), new1);
-        partial0 = new1;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_slide_5s1__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const begin = io->input_begin;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const int64_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int64_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = s64_sum_load(&state, p + offset0, 2);
-              const vec v1 = s64_sum_load(&state, p + offset1, 2);
-              const vec v2 = s64_sum_load(&state, p + offset2, 2);
-              const vec v3 = s64_sum_load(&state, p + offset3, 2);
-              const vec v4 = s64_sum_load(&state, p + offset4, 2);
-              new0 = s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, s64_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s64_sum_fold(partial3, new0);
-            partial3 = s64_sum_fold(partial2, new0);
-            partial2 = s64_sum_fold(partial1, new0);
-            partial1 = s64_sum_fold(partial0, new0);
-            partial0 = new0;
-            s64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int64_t* p = strip + (i + lead) * step;
-          const vec v0 = s64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16));
-          const vec v1 = s64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16));
-          const vec v2 = s64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16));
-          const vec v3 = s64_sum_decode(&state, v_load_within(p + offset3, begin, end, 16));
-          const vec v4 = s64_sum_decode(&state, v_load_within(p + offset4, begin, end, 16));
-          new0 = s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, s64_sum_fold(v3, v4)));
-        }
-        const vec result = s64_sum_fold(partial3, new0);
-        partial3 = s64_sum_fold(partial2, new0);
-        partial2 = s64_sum_fold(partial1, new0);
-        partial1 = s64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_slide_3s1m__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const begin = io->input_begin;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 3; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 2 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const mask64 valid0 = m_between_64(least(greatest(a.valid[0] - c, 0), 2), least(greatest(a.valid[1] - c, 0), 2));
-      const mask64 valid1 = m_between_64(least(greatest(a.valid[2] - c, 0), 2), least(greatest(a.valid[3] - c, 0), 2));
-      const mask64 valid2 = m_between_64(least(greatest(a.valid[4] - c, 0), 2), least(greatest(a.valid[5] - c, 0), 2));
-      const int64_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity;
-      for (ptrdiff_t i = -2; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int64_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_64(valid0, s64_sum_load(&state, p + offset0, 2), identity);
-              const vec v1 = v_select_64(valid1, s64_sum_load(&state, p + offset1, 2), identity);
-              const vec v2 = v_select_64(valid2, s64_sum_load(&state, p + offset2, 2), identity);
-              new0 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-              p += step;
-            }
-            const vec result = s64_sum_fold(partial1, new0);
-            partial1 = s64_sum_fold(partial0, new0);
-            partial0 = new0;
-            s64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int64_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_64(valid0, s64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_64(valid1, s64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_64(valid2, s64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          new0 = s64_sum_fold(v0, s64_sum_fold(v1, v2));
-        }
-        const vec result = s64_sum_fold(partial1, new0);
-        partial1 = s64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_slide_5s1m__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const begin = io->input_begin;
-  const int64_t* const end = io->input_end;
-  const vec identity = s64_sum_identity(&state);
-  const ptrdiff_t offset0 = a.offsets[0];
-  const ptrdiff_t offset1 = a.offsets[1];
-  const ptrdiff_t offset2 = a.offsets[2];
-  const ptrdiff_t offset3 = a.offsets[3];
-  const ptrdiff_t offset4 = a.offsets[4];
-  const ptrdiff_t step = a.walk.input_stride, last = greatest(a.channels - 2, 0);
-  ptrdiff_t lowest = offset0, highest = offset0;
-  for (int i = 1; i < 5; i++) lowest = least(lowest, a.offsets[i]), highest = greatest(highest, a.offsets[i]);
-  highest += (a.walk.inputs - 1) * step + 2;
-
-  // Output i takes in the position i + lead. From `inner` to `outer` none is padding.
-  const ptrdiff_t lead = 4 - a.walk.before;
-  const ptrdiff_t inner = greatest((0 - lead) / 1, 0), outer = least((a.walk.inputs - lead) / 1, a.walk.outputs);
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense = a.walk.output_stride == a.channels;
-  const ptrdiff_t plane = a.walk.outputs * a.channels;
-
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    const ptrdiff_t limit = a.rows.output == plane ? a.rows.count * plane : y * a.rows.output + plane;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-      const mask64 valid0 = m_between_64(least(greatest(a.valid[0] - c, 0), 2), least(greatest(a.valid[1] - c, 0), 2));
-      const mask64 valid1 = m_between_64(least(greatest(a.valid[2] - c, 0), 2), least(greatest(a.valid[3] - c, 0), 2));
-      const mask64 valid2 = m_between_64(least(greatest(a.valid[4] - c, 0), 2), least(greatest(a.valid[5] - c, 0), 2));
-      const mask64 valid3 = m_between_64(least(greatest(a.valid[6] - c, 0), 2), least(greatest(a.valid[7] - c, 0), 2));
-      const mask64 valid4 = m_between_64(least(greatest(a.valid[8] - c, 0), 2), least(greatest(a.valid[9] - c, 0), 2));
-      const int64_t* const strip = input + y * a.rows.input + c;
-      const ptrdiff_t start = y * a.rows.output + c;
-      const bool safe = strip - begin >= -lowest && end - strip >= highest &&
-          (a.channels >= 2 || (dense && start + plane - a.channels + 2 <= limit));
-      vec partial0 = identity, partial1 = identity, partial2 = identity, partial3 = identity;
-      for (ptrdiff_t i = -4; i < a.walk.outputs; i++) {
-        if (safe && i == inner) {
-          const int64_t* p = strip + (i * 1 + lead) * step;
-          for (ptrdiff_t out = start + i * a.walk.output_stride; i < outer; i++, out += a.walk.output_stride) {
-            vec new0;
-            {
-              const vec v0 = v_select_64(valid0, s64_sum_load(&state, p + offset0, 2), identity);
-              const vec v1 = v_select_64(valid1, s64_sum_load(&state, p + offset1, 2), identity);
-              const vec v2 = v_select_64(valid2, s64_sum_load(&state, p + offset2, 2), identity);
-              const vec v3 = v_select_64(valid3, s64_sum_load(&state, p + offset3, 2), identity);
-              const vec v4 = v_select_64(valid4, s64_sum_load(&state, p + offset4, 2), identity);
-              new0 = s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, s64_sum_fold(v3, v4)));
-              p += step;
-            }
-            const vec result = s64_sum_fold(partial3, new0);
-            partial3 = s64_sum_fold(partial2, new0);
-            partial2 = s64_sum_fold(partial1, new0);
-            partial1 = s64_sum_fold(partial0, new0);
-            partial0 = new0;
-            s64_sum_store(&state, output, out, result, 2);
-          }
-          if (i == a.walk.outputs) break;
-        }
-        // Filling up, padding, and the edges of the buffers.
-        vec new0 = identity;
-        if (below(i + lead, a.walk.inputs)) {
-          const int64_t* p = strip + (i + lead) * step;
-          const vec v0 = v_select_64(valid0, s64_sum_decode(&state, v_load_within(p + offset0, begin, end, 16)), identity);
-          const vec v1 = v_select_64(valid1, s64_sum_decode(&state, v_load_within(p + offset1, begin, end, 16)), identity);
-          const vec v2 = v_select_64(valid2, s64_sum_decode(&state, v_load_within(p + offset2, begin, end, 16)), identity);
-          const vec v3 = v_select_64(valid3, s64_sum_decode(&state, v_load_within(p + offset3, begin, end, 16)), identity);
-          const vec v4 = v_select_64(valid4, s64_sum_decode(&state, v_load_within(p + offset4, begin, end, 16)), identity);
-          new0 = s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, s64_sum_fold(v3, v4)));
-        }
-        const vec result = s64_sum_fold(partial3, new0);
-        partial3 = s64_sum_fold(partial2, new0);
-        partial2 = s64_sum_fold(partial1, new0);
-        partial1 = s64_sum_fold(partial0, new0);
-        partial0 = new0;
-        const ptrdiff_t out = start + i * a.walk.output_stride;
-        if (i >= 0) s64_sum_store(&state, output, out, result, dense ? limit - out : a.channels);
-      }
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const int64_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = s64_sum_identity(&state);
-        vec high = s64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s64_sum_fold(low, s64_sum_load(&state, p + offset, 2));
-          high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
-        }
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        p += 4;
-        s64_sum_store(&state, output, out + x, result, 2);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s64_sum_identity(&state);
-        vec high = s64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s64_sum_fold(low, s64_sum_load(&state, p + offset, end - (p + offset)));
-          high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
-        }
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        p += 4;
-        s64_sum_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const int64_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const int64_t* p = row;
-      vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < a.cross.count; i++) {
-        uint64_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
-      }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = s64_sum_identity(&state);
-        vec high = s64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s64_sum_fold(low, s64_sum_load(&state, p + offset, 2));
-          high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
-        }
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        s64_sum_store(&state, output, out + x, result, 2);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s64_sum_identity(&state);
-        vec high = s64_sum_identity(&state);
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const ptrdiff_t offset = a.cross.offsets[i];
-          low = s64_sum_fold(low, s64_sum_load(&state, p + offset, end - (p + offset)));
-          high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
-        }
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        s64_sum_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 4) / 2 * 2, left = a.inputs - 4 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const mask64 valid2 = m_between_64(0, least(greatest(left - 4, 0), 2));
-  const mask64 valid3 = m_between_64(0, least(greatest(left - 6, 0), 2));
-  const int64_t* const end = io->input_end;
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec pairs0, pairs1;
-        {
-          vec low = s64_sum_identity(&state);
-          vec high = s64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s64_sum_fold(low, s64_sum_load(&state, p + offset, 2));
-            high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
-          }
-          const vec odd = v_odd_64(low, high);
-          pairs0 = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
-        }
-        {
-          vec low = s64_sum_identity(&state);
-          vec high = s64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s64_sum_fold(low, s64_sum_load(&state, p + offset, 2));
-            high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, 2));
-          }
-          const vec odd = v_odd_64(low, high);
-          pairs1 = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
-        }
-        const vec result = v_in_order_64(s64_sum_fold(v_even_64(pairs0, pairs1), v_odd_64(pairs0, pairs1)));
-        s64_sum_store(&state, output, out + x, result, 2);
-      }
-      if (whole < a.outputs) {
-        vec pairs0, pairs1;
-        {
-          vec low = s64_sum_identity(&state);
-          vec high = s64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s64_sum_fold(low, s64_sum_load(&state, p + offset, end - (p + offset)));
-            high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
-          }
-          low = v_select_64(valid0, low, identity);
-          high = v_select_64(valid1, high, identity);
-          const vec odd = v_odd_64(low, high);
-          pairs0 = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
-        }
-        {
-          vec low = s64_sum_identity(&state);
-          vec high = s64_sum_identity(&state);
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            const ptrdiff_t offset = a.cross.offsets[i];
-            low = s64_sum_fold(low, s64_sum_load(&state, p + offset, end - (p + offset)));
-            high = s64_sum_fold(high, s64_sum_load(&state, p + offset + 2, end - (p + offset + 2)));
-          }
-          low = v_select_64(valid2, low, identity);
-          high = v_select_64(valid3, high, identity);
-          const vec odd = v_odd_64(low, high);
-          pairs1 = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-          p += 4;
-        }
-        const vec result = v_in_order_64(s64_sum_fold(v_even_64(pairs0, pairs1), v_odd_64(pairs0, pairs1)));
-        s64_sum_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const int64_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = s64_sum_load(&state, p + offset0, 2);
-        low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 2));
-        vec high = s64_sum_load(&state, p + offset0 + 2, 2);
-        high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, 2));
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        p += 4;
-        s64_sum_store(&state, output, out + x, result, 2);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
-        low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
-        vec high = s64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
-        high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, end - (p + offset1 + 2)));
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        p += 4;
-        s64_sum_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
-void simdpool_s64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64_sum state = s64_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64_sum_identity(&state);
-  // Outputs in whole vectors with whole inputs. At most one vector is left after them.
-  const ptrdiff_t whole = least(a.outputs, a.inputs / 2) / 2 * 2, left = a.inputs - 2 * whole;
-  const mask64 valid0 = m_between_64(0, least(greatest(left - 0, 0), 2));
-  const mask64 valid1 = m_between_64(0, least(greatest(left - 2, 0), 2));
-  const int64_t* const end = io->input_end;
-  const ptrdiff_t offset0 = a.cross.offsets[0];
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  // A whole vector may spill into outputs that are yet to be written.
-  const bool dense_rows = a.rows.output == a.outputs;
-  const bool dense_planes = dense_rows && a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    const ptrdiff_t plane_limit = dense_planes ? a.planes.count * a.planes.output : out + a.rows.count * a.outputs;
-    for (ptrdiff_t y = 0; y < a.rows.count; y++, row += a.rows.input, out += a.rows.output) {
-      const ptrdiff_t limit = dense_rows ? plane_limit : out + a.outputs;
-      const int64_t* p = row;
-      vec before = identity;
-      for (ptrdiff_t i = 0; a.lead && i < 3; i++) {
-        uint64_t element;
-        memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-        before = s64_sum_fold(before, s64_sum_decode(&state, v_splat_64(element)));
-      }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
-        vec result;
-        vec low = s64_sum_load(&state, p + offset0, 2);
-        low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, 2));
-        low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, 2));
-        vec high = s64_sum_load(&state, p + offset0 + 2, 2);
-        high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, 2));
-        high = s64_sum_fold(high, s64_sum_load(&state, p + offset2 + 2, 2));
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        s64_sum_store(&state, output, out + x, result, 2);
-      }
-      if (whole < a.outputs) {
-        vec result;
-        vec low = s64_sum_load(&state, p + offset0, end - (p + offset0));
-        low = s64_sum_fold(low, s64_sum_load(&state, p + offset1, end - (p + offset1)));
-        low = s64_sum_fold(low, s64_sum_load(&state, p + offset2, end - (p + offset2)));
-        vec high = s64_sum_load(&state, p + offset0 + 2, end - (p + offset0 + 2));
-        high = s64_sum_fold(high, s64_sum_load(&state, p + offset1 + 2, end - (p + offset1 + 2)));
-        high = s64_sum_fold(high, s64_sum_load(&state, p + offset2 + 2, end - (p + offset2 + 2)));
-        low = v_select_64(valid0, low, identity);
-        high = v_select_64(valid1, high, identity);
-        const vec odd = v_odd_64(low, high);
-        result = v_in_order_64(s64_sum_fold(v_even_64(low, high), odd));
-        const vec next_before = v_in_order_64(odd);
-        result = s64_sum_fold(result, v_shift_in_64(before, next_before));
-        before = next_before;
-        p += 4;
-        s64_sum_store(&state, output, out + whole, result, limit - out - whole);
-      }
-    }
-  }
-}
-
 // ---- f32wide_sum --------------------------------------------------------------------------------
 
 struct f32wide_sum {
@@ -10660,6 +13127,20 @@ INLINE vec f32wide_sum_decode(const struct f32wide_sum* state UNUSED, vec v) { r
 INLINE vec f32wide_sum_load(const struct f32wide_sum* state, const float* p, ptrdiff_t count) {
   return f32wide_sum_decode(state, v_load(p, count * 4, 8));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f32wide_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const float* p) {
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  vec acc = f32wide_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f32wide_sum_fold(acc, f32wide_sum_load(&state, p + cross->offsets[i], (const float*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f32wide_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f32wide_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 16);
@@ -10816,6 +13297,20 @@ INLINE vec s64half_sum_load(const struct s64half_sum* state, const int64_t* p, p
   return s64half_sum_decode(state, v_load(p, count * 8, 16));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s64half_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int64_t* p) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  vec acc = s64half_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s64half_sum_fold(acc, s64half_sum_load(&state, p + cross->offsets[i], (const int64_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s64half_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64half_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
+
 INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
@@ -10912,21 +13407,10 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const int64_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = s64half_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, a.channels));
-        }
-        s64half_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10937,22 +13421,58 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int64_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = s64half_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 2));
-          acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 2));
-          acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 2));
-          acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 2));
-        }
-        s64half_sum_store(&state, output, out, acc0, 2);
-        s64half_sum_store(&state, output, out + out1, acc1, 2);
-        s64half_sum_store(&state, output, out + out2, acc2, 2);
-        s64half_sum_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
+              vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
+              vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
+              vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 1)));
+                acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                s64half_sum_store(&state, output, out, acc0, least(a.channels, 1));
+                s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
+            vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
+            vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
+            vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 2));
+              acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 2));
+              acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 2));
+              acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              s64half_sum_store(&state, output, out, acc0, 2);
+              s64half_sum_store(&state, output, out + out1, acc1, 2);
+              s64half_sum_store(&state, output, out + out2, acc2, 2);
+              s64half_sum_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -10967,8 +13487,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__sse2_u2(
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int64_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -10989,10 +13509,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(s64half_sum_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64half_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       s64half_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -11189,6 +13706,20 @@ INLINE vec bf16nan_sum_load(const struct bf16nan_sum* state, const uint16_t* p, 
   return bf16nan_sum_decode(state, v_load(p, count * 2, 8));
 }
 
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec bf16nan_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint16_t* p) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  vec acc = bf16nan_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p + cross->offsets[i], (const uint16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec bf16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
+
 INLINE void bf16nan_sum_store(const struct bf16nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -11292,21 +13823,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        vec acc0 = bf16nan_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, a.channels));
-        }
-        bf16nan_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11317,22 +13837,58 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = bf16nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
-          acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
-          acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
-          acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
-        }
-        bf16nan_sum_store(&state, output, out, acc0, 4);
-        bf16nan_sum_store(&state, output, out + out1, acc1, 4);
-        bf16nan_sum_store(&state, output, out + out2, acc2, 4);
-        bf16nan_sum_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
+              vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
+              vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
+              vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
+                bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
+              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
+              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
+              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              bf16nan_sum_store(&state, output, out, acc0, 4);
+              bf16nan_sum_store(&state, output, out + out1, acc1, 4);
+              bf16nan_sum_store(&state, output, out + out2, acc2, 4);
+              bf16nan_sum_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -11347,8 +13903,30 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const uint16_t* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, bf16nan_sum_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, bf16nan_sum_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, bf16nan_sum_load(&state, row + 3 * step + whole, 4), identity);
+        for (const uint16_t* p = row; p < row + whole; p += 4) {
+          acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * step, 4));
+          acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * step, 4));
+          acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 4));
+          acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(acc0, acc1), bf16nan_sum_fold_pairs(acc2, acc3));
+      }
+      bf16nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
@@ -11369,10 +13947,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(bf16nan_sum_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16nan_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -11420,25 +13995,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const uint16_t* p = input + y * a.rows.input + w->first;
-        double totals[1][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, a.channels));
-          }
-          bf16nan_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  enum { BLOCKS = 128 };
+  double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11449,29 +14009,64 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 128) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 128); t > 0; t--, p += a.tap_stride) {
-            acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
-            acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
-            acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
-            acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[4] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = bf16nan_sum_identity(&state);
+              vec acc1 = bf16nan_sum_identity(&state);
+              vec acc2 = bf16nan_sum_identity(&state);
+              vec acc3 = bf16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              bf16nan_sum_flush(kept[0], acc0);
+              bf16nan_sum_flush(kept[1], acc1);
+              bf16nan_sum_flush(kept[2], acc2);
+              bf16nan_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 3) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = bf16nan_sum_identity(&state);
+            vec acc1 = bf16nan_sum_identity(&state);
+            vec acc2 = bf16nan_sum_identity(&state);
+            vec acc3 = bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 4));
+              acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 4));
+              acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 4));
+              acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 4));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            bf16nan_sum_flush(kept[0], acc0);
+            bf16nan_sum_flush(kept[1], acc1);
+            bf16nan_sum_flush(kept[2], acc2);
+            bf16nan_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 4 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 4 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 4 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 4 * sizeof(double));
+            }
           }
-          bf16nan_sum_flush(totals[0], acc0);
-          bf16nan_sum_flush(totals[1], acc1);
-          bf16nan_sum_flush(totals[2], acc2);
-          bf16nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -11656,7 +14251,6 @@ INLINE vec f32nan_sum_fold(vec a, vec b) { return v_add_f32(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
-  v = v;
   return v_select_32(m_nan_f32(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -11664,6 +14258,20 @@ INLINE vec f32nan_sum_decode(const struct f32nan_sum* state, vec v) {
 INLINE vec f32nan_sum_load(const struct f32nan_sum* state, const float* p, ptrdiff_t count) {
   return f32nan_sum_decode(state, v_load(p, count * 4, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f32nan_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const float* p) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  vec acc = f32nan_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p + cross->offsets[i], (const float*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f32nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32nan_sum_store(const struct f32nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v, count * 4, 16);
@@ -11768,21 +14376,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const float* p = input + y * a.rows.input + w->first;
-        vec acc0 = f32nan_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, a.channels));
-        }
-        f32nan_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11793,22 +14390,58 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f32nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
-          acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
-          acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
-          acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
-        }
-        f32nan_sum_store(&state, output, out, acc0, 4);
-        f32nan_sum_store(&state, output, out + out1, acc1, 4);
-        f32nan_sum_store(&state, output, out + out2, acc2, 4);
-        f32nan_sum_store(&state, output, out + out3, acc3, 4);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
+              vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
+              vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
+              vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (done + taps == w->count) {
+                f32nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
+                f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+                f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+                f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
+              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
+              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
+              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
+            }
+            if (done + taps == w->count) {
+              f32nan_sum_store(&state, output, out, acc0, 4);
+              f32nan_sum_store(&state, output, out + out1, acc1, 4);
+              f32nan_sum_store(&state, output, out + out2, acc2, 4);
+              f32nan_sum_store(&state, output, out + out3, acc3, 4);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -11823,8 +14456,30 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
   vec pending[5];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const float* row = input + a.windows->first;
+    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
+      for (int i = 0; i < 1; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 4), identity);
+        vec acc1 = v_select_32(tail, f32nan_sum_load(&state, row + 1 * step + whole, 4), identity);
+        vec acc2 = v_select_32(tail, f32nan_sum_load(&state, row + 2 * step + whole, 4), identity);
+        vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 4), identity);
+        for (const float* p = row; p < row + whole; p += 4) {
+          acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 4));
+          acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 4));
+          acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 4));
+          acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 4));
+        }
+        pending[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(acc0, acc1), f32nan_sum_fold_pairs(acc2, acc3));
+      }
+      f32nan_sum_store(&state, output, y, pending[0], 4);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* p = input + y * a.rows.input + a.windows[w].first;
@@ -11845,10 +14500,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_32(f32nan_sum_fold(v_even_32(low, high), v_odd_32(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32nan_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;
@@ -11896,25 +14548,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 4) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const float* p = input + y * a.rows.input + w->first;
-        double totals[1][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 32) {
-          vec acc0 = v_zero();
-          for (ptrdiff_t t = least(left, 32); t > 0; t--, p += a.tap_stride) {
-            acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, a.channels));
-          }
-          f32nan_sum_flush(totals[0], acc0);
-        }
-        for (ptrdiff_t i = 0; i < a.channels; i++) ((double*) output)[out + i] = totals[0][i];
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 32;
+  enum { BLOCKS = 128 };
+  double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11925,29 +14562,64 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const float* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        double totals[4][4] = { {0} };
-        for (ptrdiff_t left = w->count; left > 0; left -= 32) {
-          vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
-          for (ptrdiff_t t = least(left, 32); t > 0; t--, p += a.tap_stride) {
-            acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
-            acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
-            acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
-            acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          double (*kept)[4] = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 4) {
+              vec acc0 = f32nan_sum_identity(&state);
+              vec acc1 = f32nan_sum_identity(&state);
+              vec acc2 = f32nan_sum_identity(&state);
+              vec acc3 = f32nan_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 3)));
+                acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 3)));
+                acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 3)));
+                acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 3)));
+              }
+              if (!done) memset(kept, 0, 4 * sizeof *kept);
+              f32nan_sum_flush(kept[0], acc0);
+              f32nan_sum_flush(kept[1], acc1);
+              f32nan_sum_flush(kept[2], acc2);
+              f32nan_sum_flush(kept[3], acc3);
+              if (done + taps == w->count) {
+                memcpy((double*) output + out, kept[0], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out1, kept[1], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out2, kept[2], least(a.channels, 3) * sizeof(double));
+                memcpy((double*) output + out + out3, kept[3], least(a.channels, 3) * sizeof(double));
+              }
+              break;
+            }
+            vec acc0 = f32nan_sum_identity(&state);
+            vec acc1 = f32nan_sum_identity(&state);
+            vec acc2 = f32nan_sum_identity(&state);
+            vec acc3 = f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 4));
+              acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 4));
+              acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 4));
+              acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 4));
+            }
+            if (!done) memset(kept, 0, 4 * sizeof *kept);
+            f32nan_sum_flush(kept[0], acc0);
+            f32nan_sum_flush(kept[1], acc1);
+            f32nan_sum_flush(kept[2], acc2);
+            f32nan_sum_flush(kept[3], acc3);
+            if (done + taps == w->count) {
+              memcpy((double*) output + out, kept[0], 4 * sizeof(double));
+              memcpy((double*) output + out + out1, kept[1], 4 * sizeof(double));
+              memcpy((double*) output + out + out2, kept[2], 4 * sizeof(double));
+              memcpy((double*) output + out + out3, kept[3], 4 * sizeof(double));
+            }
           }
-          f32nan_sum_flush(totals[0], acc0);
-          f32nan_sum_flush(totals[1], acc1);
-          f32nan_sum_flush(totals[2], acc2);
-          f32nan_sum_flush(totals[3], acc3);
-        }
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + i] = totals[0][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out1 + i] = totals[1][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out2 + i] = totals[2][i];
-        for (ptrdiff_t i = 0; i < 4; i++) ((double*) output)[out + out3 + i] = totals[3][i];
-        if (c == last) break;
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -12132,7 +14804,6 @@ INLINE vec f64nan_sum_fold(vec a, vec b) { return v_add_f64(a, b); }
 
 // A NaN adds nothing. A number adds (itself & params->mask) | params->flip: itself, or 1 to count it.
 INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
-  v = v;
   return v_select_64(m_nan_f64(v), v_zero(), v_or(v_and(v, state->mask), state->flip));
 }
 
@@ -12140,6 +14811,20 @@ INLINE vec f64nan_sum_decode(const struct f64nan_sum* state, vec v) {
 INLINE vec f64nan_sum_load(const struct f64nan_sum* state, const double* p, ptrdiff_t count) {
   return f64nan_sum_decode(state, v_load(p, count * 8, 16));
 }
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec f64nan_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const double* p) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  vec acc = f64nan_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p + cross->offsets[i], (const double*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec f64nan_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64nan_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v, count * 8, 16);
@@ -12237,21 +14922,10 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  const struct simdpool_window* const stop = a.windows + a.window_count;
-  if (a.channels < 2) {
-    for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-      ptrdiff_t out = y * a.rows.output;
-      for (const struct simdpool_window* w = a.windows; w < stop; w++, out += a.output_stride) {
-        const double* p = input + y * a.rows.input + w->first;
-        vec acc0 = f64nan_sum_identity(&state);
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, a.channels));
-        }
-        f64nan_sum_store(&state, output, out, acc0, a.channels);
-      }
-    }
-    return;
-  }
+  // Long runs take a few taps at a time, so that each is read in the order of memory.
+  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
+  enum { BLOCKS = 2048 / sizeof(vec) };
+  vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -12262,22 +14936,58 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < stop; w++, start += a.output_stride) {
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const double* p = input + y * a.rows.input + w->first + c;
-        const ptrdiff_t out = start + c;
-        vec acc0 = f64nan_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t t = w->count; t > 0; t--, p += a.tap_stride) {
-          acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 2));
-          acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 2));
-          acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 2));
-          acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 2));
-        }
-        f64nan_sum_store(&state, output, out, acc0, 2);
-        f64nan_sum_store(&state, output, out + out1, acc1, 2);
-        f64nan_sum_store(&state, output, out + out2, acc2, 2);
-        f64nan_sum_store(&state, output, out + out3, acc3, 2);
-        if (c == last) break;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          const ptrdiff_t taps = least(w->count - done, most_taps);
+          vec* kept = partials;
+          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+            const ptrdiff_t c = least(next, last), out = start + c;
+            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            if (a.channels < 2) {
+              vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
+              vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
+              vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
+              vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
+              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+                acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 1)));
+                acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 1)));
+                acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 1)));
+                acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 1)));
+              }
+              if (done + taps == w->count) {
+                f64nan_sum_store(&state, output, out, acc0, least(a.channels, 1));
+                f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 1));
+                f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 1));
+                f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 1));
+              } else {
+                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+              }
+              break;
+            }
+            vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
+            vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
+            vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
+            vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
+            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 2));
+              acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 2));
+              acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 2));
+              acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 2));
+            }
+            if (done + taps == w->count) {
+              f64nan_sum_store(&state, output, out, acc0, 2);
+              f64nan_sum_store(&state, output, out + out1, acc1, 2);
+              f64nan_sum_store(&state, output, out + out2, acc2, 2);
+              f64nan_sum_store(&state, output, out + out3, acc3, 2);
+            } else {
+              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            }
+          }
+          done += taps;
+        } while (done < w->count);
       }
     }
   }
@@ -12292,8 +15002,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__sse2_u2(
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
   vec pending[3];  // one vector of partial results for each output
-  ptrdiff_t count = 0;
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
     const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const double* p = input + y * a.rows.input + a.windows[w].first;
@@ -12314,10 +15024,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__sse2_u2(
       // Each round packs two vectors into one, until every output is one lane of the first.
       for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
         pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) {
-          const vec low = pending[i], high = pending[i + 1];
-          pending[i / 2] = v_in_order_64(f64nan_sum_fold(v_even_64(low, high), v_odd_64(low, high)));
-        }
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64nan_sum_fold_pairs(pending[i], pending[i + 1]);
       }
       f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
       count = 0;

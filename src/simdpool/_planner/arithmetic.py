@@ -7,10 +7,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
-from .._dtypes import DTYPES, KINDS, DType, finite_range, is_float, whole_range
+from .._dtypes import DTYPES, KINDS, DType, finfo, finite_range, is_float, whole_range
 from .._native import ffi
 from .._problem import Reduction
 from .._windows import Windows
@@ -65,11 +64,16 @@ class Extremum:
     def __init__(self, reduction: Reduction) -> None:
         dtype = DTYPES[KINDS[reduction.dtype]]
         key = {}
-        if reduction.ignore_nan or (dtype.itemsize >= 4 and not is_float(dtype)):
+        is_half_min = reduction.name == "min" and dtype.itemsize == 2 and is_float(dtype)
+        if reduction.ignore_nan or is_half_min or (dtype.itemsize >= 4 and not is_float(dtype)):
             self._reducer = f"k{8 * dtype.itemsize}_max"
             key["flip"] = sign_bit(dtype) * (dtype.kind == "u") ^ ones(dtype) * (reduction.name == "min")
             if is_float(dtype):
-                key |= {"mask": sign_bit(dtype) - 1, "bias": (1 << ml_dtypes.finfo(dtype).nmant) - 1}
+                nans = (1 << finfo(dtype).nmant) - 1
+                key |= {
+                    "mask": sign_bit(dtype) - 1,
+                    "bias": nans if reduction.ignore_nan else -nans & ones(dtype),
+                }
         else:
             self._reducer = f"{KINDS[dtype]}_{reduction.name}"
         self._partial = params(dtype, None, **key)

@@ -207,6 +207,7 @@ class _Pass:
             blocks,
             found.lookups,
             self.program.table("char", found.tables),
+            kernel.lanes,
             indices.itemsize,
         )
         for cross in self.crosses(own_shapes=False):

@@ -18,6 +18,7 @@ class Row(NamedTuple):
     channels: int
     copies: int = 1
     copy_stride: int = 0  # elements of the input
+    apart: int = 0  # from the first input vector to the second, if it does not follow at once
 
     @property
     def inputs(self) -> int:
@@ -80,6 +81,8 @@ def lookups(
     taps = np.minimum(wanted, np.maximum(counts - 1, 0))
     sources = (starts + taps * windows.step) * channels + (channel + copy * row.copy_stride)
 
+    if row.apart:
+        sources += (copy * row.copy_stride >= row.apart) * (lanes - row.apart)
     if (pieces := lane_bytes // lookup_bytes) > 1:
         sources = sources[..., None] * pieces + np.arange(pieces)
     tables = sources.astype(f"i{lookup_bytes}", order="C").reshape(*taps.shape, pieces)

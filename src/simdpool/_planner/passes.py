@@ -10,7 +10,7 @@ import numpy as np
 
 from .._dtypes import DTYPES
 from .._isa import Kernel, best_for, kernels
-from .._windows import Table, Windows
+from .._windows import Sliding, Table, Windows
 from .arithmetic import Arithmetic
 from .memory import Axis, Loop, View, merged, with_run
 from .program import Program, own
@@ -48,6 +48,13 @@ def segment_count(axes: Sequence[Axis]) -> int:
 
 def tap_count(axes: Sequence[Axis]) -> int:
     return math.prod([axis.windows.taps for axis in axes])
+
+
+def walk(axis: Axis) -> tuple[int, ...]:
+    """A struct simdpool_walk."""
+    w = axis.windows
+    assert isinstance(w, Sliding)
+    return w.inputs, w.outputs, w.before, axis.input_stride, axis.output_stride
 
 
 def window_table(starts: Table, counts: Table, indices: Table | int = 0) -> Table:
@@ -92,6 +99,11 @@ class Pass:
 
     def kernels(self, family: str, variant: str = "any") -> tuple[Kernel, ...]:
         return kernels(self.program.settings.isa, self.reducer, family, variant)
+
+    def gathers_quickly(self, outputs: int) -> bool:
+        """Whether lookups beat unzipping, for rows of so few outputs."""
+        choices = self.kernels("gather")
+        return bool(choices) and (choices[-1].masked or 4 * outputs <= self.lanes)
 
     def crosses(self, axes: Sequence[Axis]) -> list[Cross]:
         crosses = [Cross(0, 0, self.loops, [0])]
@@ -149,6 +161,12 @@ class Pass:
         )
         self.add(kernel, "taps", arguments, cross, loops, 1, channels, channels)
 
+    def add_zeros(self, cross: Cross, run: int) -> None:
+        """For sums of no taps."""
+        self.add_taps(
+            cross._replace(loops=[*cross.loops, (run // self.channels, self.channels, self.channels, 0)])
+        )
+
     def add_spans(self, kernel: Kernel) -> None:
         """For the spans and collapse families, which take one axis."""
         [(windows, source_stride, target_stride, _)] = self.axes
@@ -166,6 +184,20 @@ class Pass:
         read = int((starts + (counts - 1) * windows.step).max(initial=0)) * source_stride + self.channels
         written = (windows.outputs - 1) * target_stride + self.channels
         self.add(kernel, "spans", arguments, Cross(0, 0, loops, [0]), loops, 1, read, written)
+
+    def reach(self, axes: Sequence[Axis]) -> tuple[int, int]:
+        """How far the whole of these axes reach in the source and in the target."""
+        return (
+            sum([(axis.windows.inputs - 1) * axis.input_stride for axis in axes]) + self.channels,
+            sum([(axis.windows.outputs - 1) * axis.output_stride for axis in axes]) + self.channels,
+        )
+
+    def add_planes(self, strategy: str, kernel: Kernel) -> View:
+        """For the families that take two whole axes, borders and all."""
+        target, loops = self.commit(strategy), own(self.loops, 1)
+        arguments = (loops[-1], *map(walk, self.axes), self.channels)
+        self.add(kernel, "slide", arguments, Cross(0, 0, loops, [0]), loops, 1, *self.reach(self.axes))
+        return target
 
     def add_rows(self, kernel: Kernel, member: str, rest: Any, cross: Cross, read: int, written: int) -> None:
         """For the families whose arguments start with planes, rows and a cross."""

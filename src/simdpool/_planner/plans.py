@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -14,9 +15,9 @@ from .arithmetic import Sum, params
 from .finish import finish
 from .indices import Numbering, add_indices
 from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch
-from .program import Plan, Program
+from .program import NeedsScratchError, Plan, Program
 from .strategies import reduce
-from .tiles import TILE_BYTES, regions, simplified, tile_shape
+from .tiles import TILE_BYTES, regions, simplified, streaming_shape, tile_shape
 from .values import add_values
 
 _cached = functools.lru_cache(maxsize=256)
@@ -44,7 +45,7 @@ def pooling(
     )
     inputs, outputs = _span(problem.shape, input_strides), _span(problem.output_shape, output_strides)
     itemsizes = (dtype.itemsize, 1, output_dtype.itemsize, index_bytes or 1)
-    program = Program(settings, (inputs, 0, outputs, outputs if index_bytes else 0), itemsizes)
+    sizes = (inputs, 0, outputs, outputs if index_bytes else 0)
 
     source = View(INPUT, [axis.input_stride for axis in axes], KINDS[dtype], dtype.itemsize)
     target = View(OUTPUT, [axis.output_stride for axis in axes], KINDS[output_dtype], output_dtype.itemsize)
@@ -54,16 +55,25 @@ def pooling(
         )
         indices = View(EXTRA_OUTPUT, target.strides, "", index_bytes)
         axes = [axis._replace(weight=0) for axis in axes] if relative else axes
+
+    def plan(tile: Sequence[int], streams: bool) -> Plan:
+        program = Program(settings, sizes, itemsizes, streams)
+        for region in regions(axes, tile):
+            if index_bytes:
+                add_indices(program, reduction, numbering, source, region.windows, target, indices)
+            else:
+                add_values(program, reduction, source, region.windows, target)
+            first_index = 0 if relative or not index_bytes else problem.first_index + region.first_index
+            program.close_region(region.source, region.target, first_index, region.loops)
+        return program.finish()
+
+    windows = [axis.windows for axis in axes]
     scratch_itemsize = dtype.itemsize if reduction.selects else max(dtype.itemsize, 4)
-    shape = tile_shape([axis.windows for axis in axes], scratch_itemsize, settings.tile_bytes)
-    for region in regions(axes, shape):
-        if index_bytes:
-            add_indices(program, reduction, numbering, source, region.windows, target, indices)
-        else:
-            add_values(program, reduction, source, region.windows, target)
-        first_index = 0 if relative or not index_bytes else problem.first_index + region.index
-        program.close_region(region.source, region.target, first_index, region.loops)
-    return program.finish()
+    cached = tile_shape(windows, scratch_itemsize, settings.tile_bytes)
+    if not settings.tile_bytes and (long := streaming_shape(windows, dtype.itemsize, cached)) != cached:
+        with contextlib.suppress(NeedsScratchError):
+            return plan(long, streams=True)
+    return plan(cached, streams=False)
 
 
 @_cached

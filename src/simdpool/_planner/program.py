@@ -46,12 +46,18 @@ def succeeded(status: int) -> bool:
     return bool(status == lib.SIMDPOOL_DONE)
 
 
+class NeedsScratchError(Exception):
+    """A program that was to stream from input to output needs more than one pass."""
+
+
 class Program:
     """A plan in the making. Add the steps of one tile, then call `close_region`, and repeat."""
 
-    def __init__(self, settings: Settings, sizes: Sequence[int], itemsizes: Sequence[int]) -> None:
+    def __init__(
+        self, settings: Settings, sizes: Sequence[int], itemsizes: Sequence[int], streams: bool = False
+    ) -> None:
         """`sizes` are the elements that each of the caller's four buffers spans."""
-        self.settings = settings
+        self.settings, self._streams = settings, streams
         self.strategies: dict[str, None] = {}
         self._itemsizes = itemsizes
         self._bytes = [size * itemsize for size, itemsize in zip(sizes, itemsizes)] + [0]
@@ -72,6 +78,8 @@ class Program:
         """Gives scratch its type and its place."""
         if view.itemsize:
             return view
+        if self._streams:
+            raise NeedsScratchError
         base = self._scratch_used
         self._scratch_used += -(-view.size * itemsize // 64) * 64
         return View(SCRATCH, view.strides, kind, itemsize, base, view.offset, view.size, cells)

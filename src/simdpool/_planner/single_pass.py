@@ -5,11 +5,11 @@ Each returns the view that it wrote, or None if it cannot do the job, or should 
 
 from __future__ import annotations
 
-from .._isa import best_for
+from .._isa import best_for, fitting
 from .._windows import Sliding
 from .lookups import Row, lookups, pixels_per_block
 from .memory import SCRATCH, Axis, View, merged, scratch
-from .passes import Cross, Pass, segment_count, tap_count
+from .passes import Cross, Pass, segment_count, tap_count, walk
 from .program import own
 
 MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
@@ -56,14 +56,17 @@ def unzip(job: Pass, forced: bool) -> View | None:
     if joins_rows and inputs == outputs * w.stride:
         rows = job.loops.pop()[0]
         inputs, outputs = inputs * rows, outputs * rows
-    elif not forced and 4 * outputs <= job.lanes and job.kernels("gather"):
-        return None
+    elif not forced and 2 * outputs <= job.lanes and job.gathers_quickly(outputs):
+        return None  # several rows to a vector
 
     target = job.commit("unzip")
     lead = w.kernel - w.stride - w.before
     for cross in job.crosses(job.axes[:-1]):
+        if not cross.offsets:
+            job.add_zeros(cross, outputs)
+            continue
         unrolled = job.kernels("unzip", f"{len(cross.offsets)}x{w.kernel}s{w.stride}") or choices
-        kernel = next((kernel for kernel in unrolled if kernel.lanes >= outputs), unrolled[-1])
+        kernel = fitting(unrolled, outputs)
         cross = cross._replace(source=cross.source + lead)
         job.add_rows(kernel, "unzip", (inputs - lead, outputs, lead), cross, inputs - lead, outputs)
     return target
@@ -83,18 +86,25 @@ def gather(job: Pass, forced: bool) -> View | None:
         if windows.pattern()[2:] == (1, 1) and windows.outputs * job.channels > lanes and windows.taps > 2:
             return None  # shifted loads do as well as lookups, and doubling needs fewer
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
-        if job.channels == 1 and windows.taps > 3 * per_block * rows_at_once:
+        if (
+            job.channels == 1
+            and windows.taps > (2 if windows.outputs == 1 else 12) * per_block * rows_at_once
+        ):
             return None  # collapse
 
     target = job.commit("gather")
     for cross in job.crosses(job.axes[:-1]):
+        if not cross.offsets:
+            job.add_zeros(cross, windows.outputs * job.channels)
+            continue
         is_2x2 = len(cross.offsets) == windows.taps == 2
         kernel = job.kernels("gather", "2x2")[-1] if is_2x2 else choices[-1]
         entry = kernel.entry
         for row, part in _share_vectors(Row(windows, job.channels), cross, lanes):
             found = lookups(row, lanes, entry.lane_bytes, entry.lookup_bytes, job.arithmetic.idempotent)
             blocks = job.program.table("struct simdpool_block", found.blocks)
-            rest = (row.outputs, len(blocks), blocks, found.lookups, job.program.table("char", found.tables))
+            tables = job.program.table("char", found.tables)
+            rest = (row.outputs, len(blocks), blocks, found.lookups, tables, row.apart or lanes)
             job.add_rows(kernel, "gather", rest, part, row.inputs, row.outputs)
     return target
 
@@ -102,75 +112,49 @@ def gather(job: Pass, forced: bool) -> View | None:
 def _share_vectors(row: Row, cross: Cross, lanes: int) -> list[tuple[Row, Cross]]:
     """Groups short rows, as many to a vector as fit."""
     *outer, (count, source_step, target_step, _) = own(merged(cross.loops), 1)
-    copies = min(count, lanes // row.outputs, (2 * lanes - row.inputs) // max(source_step, 1) + 1)
+    step = max(source_step, 1)
+    side_by_side = (2 * lanes - row.inputs) // step + 1
+    in_each_vector = (lanes - row.inputs) // step + 1
+    copies = min(count, lanes // row.outputs, max(side_by_side, 2 * in_each_vector))
+    apart = in_each_vector * step if copies > side_by_side else 0
     if copies < 2 or target_step != row.outputs:
         return [(row, cross)]
     groups, left_over = divmod(count, copies)
     loops = [*outer, (groups, copies * source_step, copies * target_step, 0)]
-    parts = [(Row(row.windows, row.channels, copies, source_step), cross._replace(loops=loops))]
+    parts = [(Row(row.windows, row.channels, copies, source_step, apart), cross._replace(loops=loops))]
     if left_over:
         done = count - left_over
         rest = Cross(
             cross.source + done * source_step, cross.target + done * target_step, outer, cross.offsets
         )
-        parts.append((Row(row.windows, row.channels, left_over, source_step), rest))
+        parts.append((Row(row.windows, row.channels, left_over, source_step, apart), rest))
     return parts
 
 
+def _square(job: Pass) -> Sliding | None:
+    """The windows across, if the job has two axes with the same kernel and stride."""
+    if len(job.axes) != 2 or not (down := _undilated(job.axes[0])) or not (w := _undilated(job.axes[1])):
+        return None
+    is_square = (down.kernel, down.stride) == (w.kernel, w.stride)
+    return w if is_square and w.kernel**2 <= job.arithmetic.capacity(job.source) else None
+
+
+def descend(job: Pass, forced: bool) -> View | None:
+    if not (w := _square(job)) or not job.has_dense_rows or not job.is_narrow:
+        return None
+    choices = job.kernels("descend", f"{w.kernel}s{w.stride}")
+    if not choices or (w.kernel - 1) * job.channels > choices[-1].lanes:
+        return None
+    run = max(w.outputs, w.kernel - 1) * job.channels
+    return job.add_planes("descend", fitting(choices, run))
+
+
 def slide(job: Pass, forced: bool) -> View | None:
-    if len(job.axes) != 2 or not job.fits:
+    if not (w := _square(job)) or not (choices := job.kernels("slide", f"{w.kernel}s{w.stride}")):
         return None
-    down, across = _undilated(job.axes[0]), _undilated(job.axes[1])
-    if (
-        not down
-        or not across
-        or down.kernel != across.kernel
-        or down.kernel > job.arithmetic.capacity(job.source)
-    ):
+    if not forced and 4 * job.channels < job.lanes and job.kernels("gather"):
         return None
-    if job.channels < job.lanes and across.stride == 1 and job.has_dense_rows:
-        return _slide_down(job, down, across)
-    choices = job.kernels("slide", f"{across.kernel}s{across.stride}")
-    if not choices or not _is_small(job.axes[:1], 9, forced):
-        return None
-    if not forced and job.is_narrow and job.kernels("gather"):
-        return None
-
-    target = job.commit("slide")
-    _, source_stride, target_stride, _ = job.axes[1]
-    walk = (across.inputs, across.outputs, across.before, source_stride, target_stride)
-    for cross in job.crosses(job.axes[:1]):
-        missing = across.kernel - len(cross.offsets)
-        if missing and not job.arithmetic.idempotent:
-            for part in cross.along(job.axes[1], repeats=False):
-                job.add_taps(part)
-            continue
-        loops = own(merged(cross.loops), 1)
-        offsets = job.program.offsets("ptrdiff_t", cross.offsets + cross.offsets[:1] * missing)
-        read = (across.inputs - 1) * source_stride + job.channels
-        written = (across.outputs - 1) * target_stride + job.channels
-        arguments = (loops[-1], walk, job.channels, offsets)
-        job.add(best_for(choices, job.channels), "slide", arguments, cross, loops, 1, read, written)
-    return target
-
-
-def _slide_down(job: Pass, down: Sliding, across: Sliding) -> View | None:
-    """A whole row is the run of channels, and the taps across it are the same run, shifted."""
-    choices = job.kernels("slide", f"{down.kernel}s{down.stride}" + "m" * across.is_padded)
-    if not choices:
-        return None
-    target = job.commit("slide")
-    _, source_stride, target_stride, _ = job.axes[0]
-    row, run = across.inputs * job.channels, across.outputs * job.channels
-    shifts = [(tap - across.before) * job.channels for tap in range(across.kernel)]
-    valid = job.program.offsets("ptrdiff_t", [edge for shift in shifts for edge in (-shift, row - shift)])
-    loops = own(job.loops, 1)
-    walk = (down.inputs, down.outputs, down.before, source_stride, target_stride)
-    arguments = (loops[-1], walk, run, job.program.offsets("ptrdiff_t", shifts), valid)
-    read, written = (down.inputs - 1) * source_stride + row, (down.outputs - 1) * target_stride + run
-    kernel = next((kernel for kernel in choices if kernel.lanes >= run), choices[-1])
-    job.add(kernel, "slide", arguments, Cross(0, 0, loops, [0]), loops, 1, read, written)
-    return target
+    return job.add_planes("slide", fitting(choices, job.channels))
 
 
 def scan(job: Pass, forced: bool) -> View | None:
@@ -181,20 +165,12 @@ def scan(job: Pass, forced: bool) -> View | None:
         return None
     target = job.commit("scan")
     w, kernel = w.trimmed(), choices[-1]
-    _, source_stride, target_stride, _ = job.axes[0]
+    axis = job.axes[0]._replace(windows=w)
     vectors = 4 * min(w.kernel, w.outputs)
     workspace = job.program.place(scratch([vectors * kernel.lanes]), "", kernel.entry.lane_bytes)
     loops = own(job.loops, 1)
-    arguments = (
-        loops[-1],
-        (w.inputs, w.outputs, w.before, source_stride, target_stride),
-        w.kernel,
-        job.channels,
-    )
-    read, written = (
-        (w.inputs - 1) * source_stride + job.channels,
-        (w.outputs - 1) * target_stride + job.channels,
-    )
+    arguments = (loops[-1], walk(axis), w.kernel, job.channels)
+    read, written = job.reach([axis])
     job.add(kernel, "scan", arguments, Cross(0, 0, loops, [0]), loops, 1, read, written, workspace)
     return target
 
@@ -205,7 +181,7 @@ def collapse(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("collapse")
     if not choices or not (forced or job.taps >= 4):
         return None
-    kernel = next((kernel for kernel in choices if kernel.lanes >= job.taps), choices[-1])
+    kernel = fitting(choices, job.taps)
     if job.taps > job.arithmetic.capacity(job.source, kernel.lanes):
         return _long(job, "collapse", job.taps)
     target = job.commit("collapse")

@@ -135,6 +135,7 @@ def doubling(job: Pass, forced: bool) -> View | None:
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
+    "descend": single_pass.descend,
     "slide": single_pass.slide,
     "scan": single_pass.scan,
     "taps": single_pass.taps,

@@ -12,6 +12,7 @@ from .memory import Axis, Loop
 
 TILE_BYTES = 32 * 1024  # of a tile after its first pass: scratch that stays in the first-level cache
 _SHORTEST_RUN_BYTES = 256
+_LONGEST_ROW_BYTES = 2**20
 _MOST_IRREGULAR_TILES = 16  # along an axis whose tiles each need planning
 
 
@@ -29,12 +30,11 @@ def simplified(axes: Sequence[Axis]) -> list[Axis]:
                 continue
             # Few channels are better pooled along the outer axis first, whose runs fill vectors.
             channels = math.prod([later.windows.inputs for later in axes[position + 1 :]])
-            if outer.is_whole and inner.is_whole and outer.pools and inner.pools and not 1 < channels < 16:
-                if 1 in (outer.inputs * inner.inputs, outer.outputs * inner.outputs):
-                    result[-1] = axis._replace(
-                        windows=adaptive(outer.inputs * inner.inputs, outer.outputs * inner.outputs)
-                    )
-                    continue
+            sizes = outer.inputs * inner.inputs, outer.outputs * inner.outputs
+            are_whole = outer.is_whole and inner.is_whole and outer.pools and inner.pools
+            if are_whole and 1 in sizes and not 1 < channels < 16:
+                result[-1] = axis._replace(windows=adaptive(*sizes))
+                continue
         result.append(axis)
     return result
 
@@ -91,6 +91,26 @@ def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None
     return shape
 
 
+def streaming_shape(windows: Sequence[Windows], itemsize: int, cached: Sequence[int]) -> list[int]:
+    """A larger tile than `cached`, for kernels that need no scratch but are slow to start on a window.
+
+    If a tile would cut a pooled axis, it gets an even number of rows, as such kernels take them in pairs.
+    """
+    shape = list(cached)
+    for position, along in enumerate(windows):
+        if along.pools and shape[position] < along.outputs and isinstance(along, Sliding) and _overlap(along):
+            row_bytes = itemsize * math.prod([later.inputs for later in windows[position + 1 :]])
+            rows = max(2 * math.ceil(2 * _overlap(along)), shape[position] // 2 * 2)
+            if position + 1 < len(windows) and row_bytes <= _LONGEST_ROW_BYTES:
+                rows *= 4 if row_bytes * rows <= TILE_BYTES else 1
+                return [
+                    *shape[:position],
+                    min(rows, along.outputs),
+                    *[w.outputs for w in windows[position + 1 :]],
+                ]
+    return shape
+
+
 def _overlap(windows: Windows) -> float:
     """How many of a window's neighbours on one side share cells with it."""
     if isinstance(windows, Sliding) and windows.outputs > 1:
@@ -102,7 +122,7 @@ class Region(NamedTuple):
     windows: tuple[Windows, ...]  # of its first tile
     source: int
     target: int
-    index: int
+    first_index: int
     loops: list[Loop]
 
 

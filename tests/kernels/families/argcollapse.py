@@ -20,5 +20,5 @@ def shapes(kernel, dice):
 
 def build(kernel, dice, rows, counts):
     spans = draw_spans(dice, rows, counts, channels=1, tap_stride=1, output_stride=1 + dice.gap())
-    zero = np.zeros(1, np.intp)
-    return numbered(kernel, dice, spans, {"count": 1, "offsets": zero, "indices": zero}, has_prior=False)
+    cross = {"count": 1, "offsets": np.zeros(1, np.intp), "indices": np.array([dice.between(0, 9)])}
+    return numbered(kernel, dice, spans, cross, has_prior=False)

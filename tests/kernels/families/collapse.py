@@ -13,6 +13,7 @@ def shapes(kernel, dice):
         yield {"rows": dice.between(lanes, 2 * lanes + 1), "counts": [dice.between(1, 30)] * min(outputs, 3)}
     for run in runs:
         yield {"rows": dice.between(2, lanes + 2), "counts": [run] * dice.pick(1, 1, 3)}
+        yield {"rows": dice.between(lanes, 2 * lanes + 1), "counts": [min(run, 4 * lanes + 1)]}
     yield {"rows": 3, "counts": range(31)}
     if kernel.variant == "long":
         yield from [{"rows": 2, "counts": [128 * lanes + dice.between(-1, 1), 600 * lanes + 1]}] * 6

@@ -43,6 +43,9 @@ def build(kernel, dice, planes, rows, outputs, per_block):
 
     block = np.arange(block_count)
     firsts = block * dice.pick(width, dice.between(1, width))
+    apart = lanes + dice.pick(0, dice.between(0, lanes))
+    sources += (sources >= lanes) * (apart - lanes)
+    width += apart - lanes
     chosen, block_indices = dice.arrays.integers(0, [[len(sources)], [40]], (2, block_count))
     blocks = np.stack([firsts, block * per_block, chosen * lookups * (1 + is_arg), block_indices], axis=1)
     offsets, span = cross_offsets(cross, firsts[-1] + width, dice)
@@ -60,6 +63,7 @@ def build(kernel, dice, planes, rows, outputs, per_block):
         "blocks": blocks.astype(np.int32),
         "lookups": lookups,
         "tables": tables,
+        "apart": apart,
     }
 
     run, lookup, plane, row, output = grid(cross, lookups, planes["count"], rows["count"], outputs)

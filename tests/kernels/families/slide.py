@@ -1,59 +1,53 @@
-"""K x K windows: K cross runs folded at each position of a walk."""
-
-import re
+"""K x K windows over runs of channels."""
 
 import numpy as np
 
-from ..folds import Fold, cross_offsets, grid, loop, walk
+from ..folds import Fold, grid, loop, walk
 
 
 def geometry(kernel):
-    size, stride, masked = re.fullmatch(r"(\d+)s(\d+)(m?)", kernel.variant).groups()
-    return int(size), int(stride), bool(masked)
+    return map(int, kernel.variant.split("s"))
 
 
 def shapes(kernel, dice):
-    for channels in (*dice.runs(kernel.width), *(dice.between(1, kernel.width) for _ in range(4))):
-        is_short = channels < 3 * kernel.width
-        yield {
-            "rows": dice.between(1, 3 if is_short else 2),
-            "inputs": dice.between(1, 12 if is_short else 6),
-            "channels": channels,
-        }
+    lanes = kernel.width
+    for channels in (*dice.runs(lanes), *(dice.between(1, lanes) for _ in range(4))):
+        most = 9 if channels < 2 * lanes else 4
+        sides = {"height": dice.between(1, most - 2), "width": dice.between(1, most + 2)}
+        yield {"planes": dice.between(1, 2), "channels": channels, **sides}
+    # Channels go 2 KiB at a time.
+    yield {"planes": 1, "height": 2, "width": 2, "channels": 128 * lanes + dice.between(1, 2 * lanes)}
 
 
 def regular(kernel, rows, count, run):
-    size, stride, _ = geometry(kernel)
-    return {"rows": rows, "inputs": (count - 1) * stride + size, "channels": run}
+    size, stride = geometry(kernel)
+    return {"planes": rows, "height": size + stride, "width": (count - 1) * stride + size, "channels": run}
 
 
-def build(kernel, dice, rows, inputs, channels):
-    size, stride, masked = geometry(kernel)
-    along = walk(inputs, size, stride, channels, channels, dice)
-    span = inputs * along["input_stride"]
-    valid = np.array([[0, channels]] * size)
-    if masked:
-        # The runs are one row, shifted by whole pixels. What they shift in is padding.
-        offsets = (np.arange(size) - dice.pick(size // 2, 0, size - 1)) * dice.between(
-            1, channels // size + 1
-        )
-        valid = np.clip(valid - offsets[:, None], 0, channels)
-    else:
-        offsets, span = cross_offsets(size, span, dice)
-        offsets -= dice.pick(0, span // 2)
-    rows = loop(rows, span, along["outputs"] * along["output_stride"], dice)
-    fields = {"rows": rows, "walk": along, "channels": channels, "offsets": offsets}
+def build(kernel, dice, planes, height, width, channels, dense=False):
+    size, stride = geometry(kernel)
+    across = walk(width, size, stride, channels, channels, dice)
+    if dense:
+        across |= {"input_stride": channels, "output_stride": channels}
+    runs = width * across["input_stride"], across["outputs"] * across["output_stride"]
+    down = walk(height, size, stride, *runs, dice)
+    planes = loop(planes, height * down["input_stride"], down["outputs"] * down["output_stride"], dice)
 
-    run, tap, row, output, channel = grid(size, size, rows["count"], along["outputs"], channels)
-    position = output * stride - along["before"] + tap
+    i, j, plane, y, x, channel = grid(
+        size, size, planes["count"], down["outputs"], across["outputs"], channels
+    )
+    row, column = y * stride - down["before"] + i, x * stride - across["before"] + j
+    last = (planes["count"] - 1) * planes["input"] + (height - 1) * down["input_stride"]
     return Fold(
         kernel,
         dice,
-        {"slide": fields | {"valid": valid} if masked else fields},
-        taps=offsets[run] + row * rows["input"] + position * along["input_stride"] + channel,
-        present=(position >= 0)
-        & (position < inputs)
-        & ((channel >= valid[run, 0]) & (channel < valid[run, 1])),
-        positions=row * rows["output"] + output * along["output_stride"] + channel,
+        {"slide": {"planes": planes, "down": down, "across": across, "channels": channels}},
+        taps=plane * planes["input"] + row * down["input_stride"] + column * across["input_stride"] + channel,
+        present=np.logical_and((row >= 0) & (row < height), (column >= 0) & (column < width)),
+        positions=plane * planes["output"]
+        + y * down["output_stride"]
+        + x * across["output_stride"]
+        + channel,
         tap_axes=2,
+        reach=(0, last + (width - 1) * across["input_stride"] + channels - 1),
     )

@@ -14,6 +14,8 @@ def shapes(kernel, dice):
             "channels": channels,
         }
     yield {"rows": 1, "counts": range(31), "channels": kernel.width + 1}
+    # Channels go some kilobytes at a time.
+    yield {"rows": 1, "counts": [17], "channels": 1024 * kernel.width + dice.between(1, 5 * kernel.width)}
     if kernel.variant == "long":
         for channels in (1, kernel.width, 4 * kernel.width + 1):
             yield from [{"rows": 2, "counts": [dice.pick(127, 128, 129), 600], "channels": channels}] * 2
