@@ -17,6 +17,10 @@ INLINE ptrdiff_t greatest(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 INLINE ptrdiff_t within(ptrdiff_t value, ptrdiff_t most) { return least(greatest(value, 0), most); }
 
+// Asks for the line that a stream will reach soon. The hardware loses track of streams that come
+// in short or interleaved runs. A prefetch never faults, and changes no memory.
+INLINE void prefetch_after(const void* p) { __builtin_prefetch((const void*) ((uintptr_t) p + 2048)); }
+
 // Whether 0 <= value < stop, in one comparison.
 INLINE bool below(ptrdiff_t value, ptrdiff_t stop) { return (size_t) value < (size_t) stop; }
 

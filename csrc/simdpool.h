@@ -175,7 +175,7 @@ struct simdpool_gather {
 // If extra_input is set, it holds an index to add for each input element, `lane_index_bytes` wide.
 // argcollapse: the same where channels and tap_stride are 1 and windows are at least a vector long,
 // with one cross run and no extra_input.
-// Ties go to the first tap, and among NaNs to the last.
+// Ties go to the first tap, and among NaNs to the last; with extra_input, to the lowest and the highest index.
 struct simdpool_argspans {
   struct simdpool_spans spans;
   struct simdpool_cross cross;

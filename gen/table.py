@@ -42,8 +42,10 @@ LONG_SPANS = Family("spans", (Variant("long", long=True),), scalar=True)
 COLLAPSE = Family("collapse")
 LONG_COLLAPSE = Family("collapse", LONG_SPANS.variants)
 SCAN = Family("scan")
-SLIDE = Family("slide", tuple(Variant(f"{k}s{s}", kernel=k, stride=s) for k, s in ((3, 1), (3, 2), (5, 1))))
-DESCEND = Family("descend", tuple(Variant(f"{k}s1", kernel=k, stride=1, fewest_lanes=k - 1) for k in (3, 5)))
+SLIDE_3 = Family("slide", (Variant("3s1", kernel=3, stride=1), Variant("3s2", kernel=3, stride=2)))
+SLIDE_5 = Family("slide", (Variant("5s1", kernel=5, stride=1),))
+DESCEND_3 = Family("descend", (Variant("3s1", kernel=3, stride=1, fewest_lanes=2),))
+DESCEND_5 = Family("descend", (Variant("5s1", kernel=5, stride=1, fewest_lanes=4),))
 UNZIP = Family(
     "unzip",
     (
@@ -55,7 +57,12 @@ UNZIP = Family(
     ),
 )
 GATHER = Family("gather", (Variant(), Variant("2x2", cross=2)))
-ARG = (Family("argspans", scalar=True), Family("arggather"), Family("argcollapse"))
+SPREAD = Family("gather", (Variant("1x1", cross=1),))  # the gradient of windows that do not overlap
+ARG = (
+    Family("argspans", scalar=True),
+    Family("arggather", (Variant(), Variant("2x2", cross=2), Variant("3x3", cross=3))),
+    Family("argcollapse"),
+)
 FINISH = Family("finish", scalar=True)
 QUOTIENT = Family("quotient", vector=False, scalar=True)
 SCATTER = Family(
@@ -63,7 +70,8 @@ SCATTER = Family(
 )
 
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
-FAST = (TAPS, SCAN, SLIDE, DESCEND, UNZIP, GATHER)
+FAST = (TAPS, SCAN, SLIDE_3, DESCEND_3, UNZIP, GATHER)
+FIVES = (SLIDE_5, DESCEND_5)  # large, so only where 5 x 5 windows are common
 
 
 @dataclass(frozen=True)
@@ -151,12 +159,13 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
             if fold == "min" and dtype in ("f16", "bf16"):
                 continue  # k16_max does that with one more xor
             yield tuple(
-                _reducer(dtype, fold, dtype, lane, BASIC + FAST, "extremum", encoding)
+                _reducer(dtype, fold, dtype, lane, BASIC + FAST + FIVES, "extremum", encoding)
                 for encoding, lane in encodings
             )
-        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", BASIC + FAST, "extremum", "native"),)
+        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", BASIC + FAST + FIVES, "extremum", "native"),)
     for bits in (16, 32, 64):
-        yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", BASIC + FAST, "extremum", "any_key"),)
+        families = BASIC + FAST + FIVES * (bits < 64)
+        yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", families, "extremum", "any_key"),)
 
 
 def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> Reducer:
@@ -167,7 +176,9 @@ def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> R
 
 def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
-        yield _sum(dtype, dtype, "plain", (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST)
+        families = (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST
+        families += FIVES * (dtype in ("u8", "f32")) + (SPREAD,) * DTYPES[dtype].floating
+        yield _sum(dtype, dtype, "plain", families)
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS,))
     for dtype in ("f16", "bf16", "f32", "f64"):

@@ -53,14 +53,24 @@ def sliding_windows(draw, lengths, taps_per_cell):
         stride = draw(st.sampled_from([stride, stride, max(stride, kernel)]))
         taps_per_cell /= kernel * math.ceil(padded / stride) / n
         per_axis.append((kernel, stride, same or (before, after), dilation))
-    if len(lengths) == 2 and min(lengths) >= 5 and draw(st.booleans()):  # the square windows of networks
-        kernel, stride = draw(st.sampled_from([(3, 1), (3, 2), (2, 2), (5, 1), (4, 4)]))
-        pairs = st.tuples(*[st.integers(0, kernel - 1)] * 2)
-        per_axis = [(kernel, stride, same or draw(pairs), 1) for _ in lengths]
     arguments = dict(
         zip(["kernel", "stride", "padding", "dilation"], zip(*per_axis, strict=True), strict=True)
     )
     return arguments | ({"padding": same} if same else {"ceil_mode": draw(st.booleans())})
+
+
+@st.composite
+def square_windows(draw):
+    """The windows of networks and image filters, which have kernels of their own but seldom come by chance."""
+    kernel, stride = draw(st.sampled_from([(3, 1), (3, 2), (2, 2), (5, 1), (4, 4), (7, 1), (9, 1)]))
+    channels = draw(st.sampled_from([1, 1, 3, 24, 70]))
+    shape = (
+        draw(st.integers(1, 3)),
+        draw(st.integers(kernel, 14)),
+        draw(st.integers(kernel, 9 + 280 // channels)),
+    )
+    padding = tuple(draw(st.tuples(*[st.integers(0, kernel - 1)] * 2)) for _ in range(2))
+    return (*shape, channels), (1, 2), {"kernel": kernel, "stride": stride, "padding": padding}
 
 
 def clamps(dtype):
@@ -87,7 +97,11 @@ def cases(draw):
         sizes = [draw(usual_or_up_to([7, 1, 2, 3], int(n * min(growth, 3)))) for n in lengths]
         arguments = {"output_size": tuple(sizes)}
     else:
-        arguments = draw(sliding_windows(lengths, MOST_TAPS / math.prod(shape)))
+        if draw(st.integers(0, 2)):
+            arguments = draw(sliding_windows(lengths, MOST_TAPS / math.prod(shape)))
+        else:
+            shape, axes, arguments = draw(square_windows())
+            rank = len(shape)
         if draw(st.booleans()):
             arguments["clamp"] = draw(clamps(dtype))
     if operator == "AvgPool":

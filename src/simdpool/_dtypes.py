@@ -41,6 +41,11 @@ def sum_dtype(dtype: DType) -> DType:
     return dtype if is_float(dtype) else DTYPES["u64" if dtype.kind == "u" else "s64"]
 
 
+def gradient_dtype(dtype: DType) -> DType:
+    """In which gradients of this dtype are added up."""
+    return dtype if dtype.itemsize == 8 else DTYPES["f32"]
+
+
 @functools.cache
 def finite_range(dtype: DType) -> tuple[float, float]:
     if is_float(dtype):

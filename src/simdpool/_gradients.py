@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from . import _execute, _isa
 from ._arrays import Array, dense_copy, empty, memory_order
-from ._dtypes import DTYPES, DType
+from ._dtypes import DTYPES, DType, gradient_dtype
 from ._planner import plans
 from ._planner.program import Plan
 from ._problem import Problem, Reduction, along_axis
@@ -56,53 +57,48 @@ def whole_plan(problem: Problem, order: tuple[int, ...], indices: Array | None) 
             return None
         shapes = problem.output_shape, problem.shape
         return _scatter_plan(*shapes, problem.axes, order, reduction.dtype, indices.itemsize, adds=True)
-    if reduction.selects or reduction.ignore_nan or not isinstance(divisor := _divisors(problem), int):
+    if reduction.selects or reduction.ignore_nan:
         return None
-    backwards = _backwards(problem, divisor)
-    return None if backwards.has_empty_windows() else _execute.dense_plan(backwards, order)
+    backwards, divides_first = _backwards(problem)
+    return None if divides_first or backwards.has_empty_windows() else _execute.dense_plan(backwards, order)
 
 
-def _divisors(problem: Problem) -> int | Array:
+@functools.lru_cache(maxsize=64)
+def _backwards(problem: Problem) -> tuple[Problem, bool]:
+    """What pools the gradients of a sum or a mean, and whether they must each be divided first."""
     reduction = problem.reduction
-    if reduction.name == "sum":
-        return 1
-    return reduction.divisor or reduction.divisors(problem.windows, reduction.count_include_pad)
-
-
-def _backwards(problem: Problem, divisor: int | None) -> Problem:
-    """Pools the gradients of a sum. Without a divisor, it takes them divided and in float32 or wider."""
-    dtype = problem.reduction.dtype
-    if divisor is None:
-        reduction = Reduction("sum", dtype if dtype.itemsize == 8 else DTYPES["f32"])
+    divisor = 1 if reduction.name == "sum" else reduction.divisor
+    if not divisor and not reduction.ignore_nan:
+        divisors = reduction.divisors(problem.windows, reduction.count_include_pad)
+        divisor = max(divisors, 1) if isinstance(divisors, int) else None
+    if divisor:
+        reduction = Reduction("mean", reduction.dtype, divisor=divisor)
     else:
-        reduction = Reduction("mean", dtype, divisor=max(divisor, 1))
+        reduction = Reduction("sum", gradient_dtype(reduction.dtype), narrowed=reduction.dtype)
     windows = tuple([transposed(along) if along.pools else along for along in problem.windows])
-    return Problem(reduction, windows, problem.axes, problem.output_shape)
+    return Problem(reduction, windows, problem.axes, problem.output_shape), not divisor
 
 
 def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> None:
     """Each cell's gradient is the sum over the windows that hold it."""
-    reduction = problem.reduction
-    dtype, order = reduction.dtype, memory_order(out.shape, out.strides)
+    reduction, order = problem.reduction, memory_order(out.shape, out.strides)
+    backwards, divides_first = _backwards(problem)
     with np.errstate(invalid="ignore"):
         nans = np.isnan(x) if reduction.ignore_nan else None
-    divisors = _divisors(problem)
-    if nans is not None and reduction.name == "mean" and not reduction.divisor:
-        divisors = divisors - _execute.forward(problem._replace(reduction=Reduction("sum", nans.dtype)), nans)
-
-    backwards = _backwards(problem, divisors if isinstance(divisors, int) else None)
-    if not isinstance(divisors, int):
+    if divides_first:
         wide = backwards.reduction.dtype
-        grad = np.divide(
-            grad, np.maximum(divisors, 1).astype(wide), out=empty(grad.shape, wide, order), dtype=wide
-        )
-    sums = out if backwards.output_dtype == dtype else empty(out.shape, backwards.output_dtype, order)
-    _execute.pool(backwards, grad, [sums], order)
-    if sums is not out:
-        with np.errstate(over="ignore"):
-            out[...] = sums
+        quotients = empty(grad.shape, wide, order)
+        if nans is None:
+            plan = plans.dividing(_isa.current(), problem, order)
+            _execute.run(plan, [_dense(grad, reduction.dtype, order)], [quotients])
+        else:
+            missing = _execute.forward(problem._replace(reduction=Reduction("sum", nans.dtype)), nans)
+            numbers = reduction.divisors(problem.windows, reduction.count_include_pad) - missing
+            np.divide(grad, np.maximum(numbers, 1).astype(wide), out=quotients, dtype=wide)
+        grad = quotients
+    _execute.pool(backwards, grad, [out], order)
     if nans is not None:
-        np.copyto(out, dtype.type(0), where=nans)
+        np.copyto(out, reduction.dtype.type(0), where=nans)
 
 
 def _absolute(problem: Problem, taps: Array) -> Array:

@@ -22,6 +22,7 @@ class Reduction(NamedTuple):
     ignore_nan: bool = False
     count_include_pad: bool = False
     divisor: int | None = None
+    narrowed: DType | None = None  # the result's dtype, for a float32 sum that ends as half floats
 
     @property
     def selects(self) -> bool:
@@ -29,6 +30,8 @@ class Reduction(NamedTuple):
 
     @property
     def output_dtype(self) -> DType:
+        if self.narrowed is not None:
+            return self.narrowed
         return sum_dtype(self.dtype) if self.name == "sum" else self.dtype
 
     def divisors(self, windows: Sequence[Windows], with_padding: bool) -> int | NDArray[np.int64]:
@@ -84,7 +87,7 @@ class Problem(NamedTuple):
 
     def check_limits(self) -> None:
         """Refuses the sums that no accumulator holds exactly."""
-        name, dtype, _, _, counts_padding, divisor = self.reduction
+        name, dtype, _, _, counts_padding, divisor, _ = self.reduction
         if self.reduction.selects:
             return
         cells = math.prod([along.taps for along in self.windows])

@@ -71,8 +71,12 @@ class ArgFold(Fold):
 
     def expected(self):
         [extremes] = super().expected()
-        winners = self.reducer.winners(self.windows(), self.present, extremes.values)
-        indices = self.indices[winners, np.arange(winners.size)] + self.extra
+        windows, present, indices = self.windows(), self.present, self.indices
+        if self.extra_input is not None:  # then the indices say which tap comes first
+            order = np.argsort(indices, axis=0, kind="stable")
+            windows, present, indices = (np.take_along_axis(a, order, 0) for a in (windows, present, indices))
+        winners = self.reducer.winners(windows, present, extremes.values)
+        indices = indices[winners, np.arange(winners.size)] + self.extra
         return extremes, Output(self.index_dtype, self.positions, indices.astype(self.index_dtype))
 
 

@@ -30,6 +30,15 @@ INLINE mask32 u8_argmax_beats(const struct u8_argmax* state UNUSED, vec v, vec b
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = u8_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void u8_argmax_store(const struct u8_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 8);
 }
@@ -56,27 +65,67 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 8), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 8);
+  const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = u8_argmax_load(&state, input + at, count);
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 32)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = u8_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u8_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              u8_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 8) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = u8_argmax_load(&state, input + at, 8), v_index = index;
+                const mask32 wins = u8_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = u8_argmax_load(&state, input + at + 8, 8), v_index = index;
+                const mask32 wins = u8_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          u8_argmax_store(&state, output, out, best, 8);
+          u8_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
+          u8_argmax_store(&state, output, out + 8, next, 8);
+          u8_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = u8_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         u8_argmax_store(&state, output, out, best, count);
         u8_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -92,8 +141,10 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const uint8_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -102,25 +153,124 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint8_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint8_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const uint8_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 8), high = u8_argmax_load(&state, p + a.apart, 8);
+          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = u8_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_add_32(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_32(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        u8_argmax_store(&state, output, at, best, room - block->output);
-        u8_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        u8_argmax_store(&state, output, out + block->output, best, room - block->output);
+        u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_u8_argmax_ukernel_arggather_2x2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint8_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint8_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const uint8_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 8), high = u8_argmax_load(&state, p + a.apart, 8);
+          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        u8_argmax_store(&state, output, out + block->output, best, room - block->output);
+        u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_u8_argmax_ukernel_arggather_3x3__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint8_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint8_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const uint8_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 8), high = u8_argmax_load(&state, p + a.apart, 8);
+          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        u8_argmax_store(&state, output, out + block->output, best, room - block->output);
+        u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -139,23 +289,18 @@ void simdpool_u8_argmax_ukernel_argcollapse__avx2_u8(
       const uint8_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = u8_argmax_load(&state, p + t, 8);
+        const vec v = u8_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 8; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = u8_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        u8_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -193,6 +338,15 @@ INLINE mask32 u16_argmax_beats(const struct u16_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = u16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void u16_argmax_store(const struct u16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 16);
 }
@@ -219,27 +373,67 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 8), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 8);
+  const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = u16_argmax_load(&state, input + at, count);
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 32)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = u16_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              u16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 8) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = u16_argmax_load(&state, input + at, 8), v_index = index;
+                const mask32 wins = u16_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = u16_argmax_load(&state, input + at + 8, 8), v_index = index;
+                const mask32 wins = u16_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          u16_argmax_store(&state, output, out, best, 8);
+          u16_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
+          u16_argmax_store(&state, output, out + 8, next, 8);
+          u16_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = u16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         u16_argmax_store(&state, output, out, best, count);
         u16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -255,8 +449,10 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -265,25 +461,124 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 8), high = u16_argmax_load(&state, p + a.apart, 8);
+          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = u16_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_add_32(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_32(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        u16_argmax_store(&state, output, at, best, room - block->output);
-        u16_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        u16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_u16_argmax_ukernel_arggather_2x2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 8), high = u16_argmax_load(&state, p + a.apart, 8);
+          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        u16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_u16_argmax_ukernel_arggather_3x3__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 8), high = u16_argmax_load(&state, p + a.apart, 8);
+          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        u16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -302,23 +597,18 @@ void simdpool_u16_argmax_ukernel_argcollapse__avx2_u8(
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = u16_argmax_load(&state, p + t, 8);
+        const vec v = u16_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 8; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = u16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        u16_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -356,6 +646,15 @@ INLINE mask32 s32_argmax_beats(const struct s32_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = s32_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void s32_argmax_store(const struct s32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 32);
 }
@@ -382,27 +681,67 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 8), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 8);
+  const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = s32_argmax_load(&state, input + at, count);
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 32)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = s32_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              s32_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 8) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = s32_argmax_load(&state, input + at, 8), v_index = index;
+                const mask32 wins = s32_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = s32_argmax_load(&state, input + at + 8, 8), v_index = index;
+                const mask32 wins = s32_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          s32_argmax_store(&state, output, out, best, 8);
+          s32_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
+          s32_argmax_store(&state, output, out + 8, next, 8);
+          s32_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = s32_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         s32_argmax_store(&state, output, out, best, count);
         s32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -418,8 +757,10 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
   const int32_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const int32_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -428,25 +769,124 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const int32_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const int32_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const int32_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 8), high = s32_argmax_load(&state, p + a.apart, 8);
+          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = s32_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_add_32(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_32(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        s32_argmax_store(&state, output, at, best, room - block->output);
-        s32_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        s32_argmax_store(&state, output, out + block->output, best, room - block->output);
+        s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_s32_argmax_ukernel_arggather_2x2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const int32_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const int32_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const int32_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 8), high = s32_argmax_load(&state, p + a.apart, 8);
+          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        s32_argmax_store(&state, output, out + block->output, best, room - block->output);
+        s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_s32_argmax_ukernel_arggather_3x3__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const int32_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const int32_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const int32_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 8), high = s32_argmax_load(&state, p + a.apart, 8);
+          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        s32_argmax_store(&state, output, out + block->output, best, room - block->output);
+        s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -465,23 +905,18 @@ void simdpool_s32_argmax_ukernel_argcollapse__avx2_u8(
       const int32_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = s32_argmax_load(&state, p + t, 8);
+        const vec v = s32_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 8; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = s32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        s32_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -519,6 +954,15 @@ INLINE mask64 s64_argmax_beats(const struct s64_argmax* state UNUSED, vec v, vec
   return m_greater_s64(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask64 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
+  const mask64 wins = s64_argmax_beats(state, later, earlier);
+  *best = v_select_64(wins, later, earlier);
+  *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
+}
+
 INLINE void s64_argmax_store(const struct s64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v_xor(v, state->flip), count * 8, 32);
 }
@@ -543,27 +987,67 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = s64_argmax_load(&state, input + at, count);
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 32)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = s64_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 32));
+              s64_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = s64_argmax_load(&state, input + at, 4), v_index = index;
+                const mask64 wins = s64_argmax_beats(&state, v, best);
+                best = v_select_64(wins, v, best);
+                best_index = v_select_64(wins, v_index, best_index);
+              }
+              {
+                const vec v = s64_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask64 wins = s64_argmax_beats(&state, v, next);
+                next = v_select_64(wins, v, next);
+                next_index = v_select_64(wins, v_index, next_index);
+              }
+              index = v_add_64(index, tap_index);
+            }
+          }
+          s64_argmax_store(&state, output, out, best, 4);
+          s64_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          s64_argmax_store(&state, output, out + 4, next, 4);
+          s64_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s64_argmax_load(&state, input + at, count), v_index = index;
+              const mask64 wins = s64_argmax_beats(&state, v, best);
+              best = v_select_64(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         s64_argmax_store(&state, output, out, best, count);
         s64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -579,8 +1063,10 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const int64_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -589,25 +1075,124 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const int64_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const int64_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const int64_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 4), high = s64_argmax_load(&state, p + a.apart, 4);
+          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_64(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask64 wins = s64_argmax_beats(&state, v, best);
             best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, v_add_64(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_64(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        s64_argmax_store(&state, output, at, best, room - block->output);
-        s64_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        s64_argmax_store(&state, output, out + block->output, best, room - block->output);
+        s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_s64_argmax_ukernel_arggather_2x2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const int64_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const int64_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const int64_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 4), high = s64_argmax_load(&state, p + a.apart, 4);
+          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_64(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+        }
+        s64_argmax_store(&state, output, out + block->output, best, room - block->output);
+        s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_s64_argmax_ukernel_arggather_3x3__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const int64_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const int64_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const int64_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 4), high = s64_argmax_load(&state, p + a.apart, 4);
+          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_64(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+        }
+        s64_argmax_store(&state, output, out + block->output, best, room - block->output);
+        s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -626,23 +1211,18 @@ void simdpool_s64_argmax_ukernel_argcollapse__avx2_u4(
       const int64_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_64();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = s64_argmax_load(&state, p + t, 4);
+        const vec v = s64_argmax_load(&state, p + t, 4), v_index = v_add_64(v_splat_64(t), v_lane_numbers_64());
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = v_select_64(wins, v, best);
-        best_index = v_select_64(wins, v_add_64(v_splat_64(t), v_lane_numbers_64()), best_index);
+        best_index = v_select_64(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_64(v_even_64(best, best)), even_tap = v_in_order_64(v_even_64(best_index, best_index));
-        const vec odd = v_in_order_64(v_odd_64(best, best)), odd_tap = v_in_order_64(v_odd_64(best_index, best_index));
-        const mask64 swap = m_greater_s64(even_tap, odd_tap);
-        best = v_select_64(swap, odd, even);
-        best_index = v_select_64(swap, odd_tap, even_tap);
-        const vec v = v_select_64(swap, even, odd);
-        const mask64 wins = s64_argmax_beats(&state, v, best);
-        best = v_select_64(wins, v, best);
-        best_index = v_select_64(wins, v_select_64(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_64(v_odd_64(best, best)), odd_index = v_in_order_64(v_odd_64(best_index, best_index));
+        best = v_in_order_64(v_even_64(best, best));
+        best_index = v_in_order_64(v_even_64(best_index, best_index));
+        s64_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int64_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -680,6 +1260,15 @@ INLINE mask32 f16_argmax_beats(const struct f16_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = f16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void f16_argmax_store(const struct f16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_f32_to_f16(v), state->flip), count * 2, 16);
 }
@@ -706,27 +1295,67 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 8), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 8);
+  const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f16_argmax_load(&state, input + at, count);
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 32)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f16_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              f16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 8) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = f16_argmax_load(&state, input + at, 8), v_index = index;
+                const mask32 wins = f16_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = f16_argmax_load(&state, input + at + 8, 8), v_index = index;
+                const mask32 wins = f16_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          f16_argmax_store(&state, output, out, best, 8);
+          f16_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
+          f16_argmax_store(&state, output, out + 8, next, 8);
+          f16_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = f16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f16_argmax_store(&state, output, out, best, count);
         f16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -742,8 +1371,10 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -752,25 +1383,124 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 8), high = f16_argmax_load(&state, p + a.apart, 8);
+          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = f16_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_add_32(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_32(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        f16_argmax_store(&state, output, at, best, room - block->output);
-        f16_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        f16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f16_argmax_ukernel_arggather_2x2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 8), high = f16_argmax_load(&state, p + a.apart, 8);
+          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        f16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f16_argmax_ukernel_arggather_3x3__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 8), high = f16_argmax_load(&state, p + a.apart, 8);
+          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        f16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -789,23 +1519,18 @@ void simdpool_f16_argmax_ukernel_argcollapse__avx2_u8(
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = f16_argmax_load(&state, p + t, 8);
+        const vec v = f16_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 8; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = f16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        f16_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -843,6 +1568,15 @@ INLINE mask32 bf16_argmax_beats(const struct bf16_argmax* state, vec v, vec best
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = bf16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void bf16_argmax_store(const struct bf16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 16);
 }
@@ -869,27 +1603,67 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 8), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 8);
+  const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = bf16_argmax_load(&state, input + at, count);
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 32)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = bf16_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = bf16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              bf16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 8) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = bf16_argmax_load(&state, input + at, 8), v_index = index;
+                const mask32 wins = bf16_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = bf16_argmax_load(&state, input + at + 8, 8), v_index = index;
+                const mask32 wins = bf16_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          bf16_argmax_store(&state, output, out, best, 8);
+          bf16_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
+          bf16_argmax_store(&state, output, out + 8, next, 8);
+          bf16_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = bf16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         bf16_argmax_store(&state, output, out, best, count);
         bf16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -905,8 +1679,10 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -915,25 +1691,124 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* p = row + block->input + a.cross.offsets[i];
-          const vec low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 8), high = bf16_argmax_load(&state, p + a.apart, 8);
+          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = bf16_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_add_32(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_32(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        bf16_argmax_store(&state, output, at, best, room - block->output);
-        bf16_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_bf16_argmax_ukernel_arggather_2x2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 8), high = bf16_argmax_load(&state, p + a.apart, 8);
+          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_bf16_argmax_ukernel_arggather_3x3__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const uint16_t* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const uint16_t* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const uint16_t* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 8), high = bf16_argmax_load(&state, p + a.apart, 8);
+          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
+        bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -952,23 +1827,18 @@ void simdpool_bf16_argmax_ukernel_argcollapse__avx2_u8(
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = bf16_argmax_load(&state, p + t, 8);
+        const vec v = bf16_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 8; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = bf16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        bf16_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -1006,6 +1876,15 @@ INLINE mask32 f32_argmax_beats(const struct f32_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = f32_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void f32_argmax_store(const struct f32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 32);
 }
@@ -1032,27 +1911,67 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 8), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 8);
+  const ptrdiff_t block = !prior && a.spans.channels >= 16 ? 16 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f32_argmax_load(&state, input + at, count);
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 32)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f32_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 32));
+              f32_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 8) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = f32_argmax_load(&state, input + at, 8), v_index = index;
+                const mask32 wins = f32_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = f32_argmax_load(&state, input + at + 8, 8), v_index = index;
+                const mask32 wins = f32_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          f32_argmax_store(&state, output, out, best, 8);
+          f32_argmax_store_index(a.index_bytes, indices, out, best_index, 8);
+          f32_argmax_store(&state, output, out + 8, next, 8);
+          f32_argmax_store_index(a.index_bytes, indices, out + 8, next_index, 8);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = f32_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f32_argmax_store(&state, output, out, best, count);
         f32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -1068,8 +1987,10 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const float* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1078,25 +1999,124 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const float* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const float* p = row + block->input + a.cross.offsets[i];
-          const vec low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const float* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 8), high = f32_argmax_load(&state, p + a.apart, 8);
+          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_32(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = f32_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_add_32(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_32(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        f32_argmax_store(&state, output, at, best, room - block->output);
-        f32_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        f32_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f32_argmax_ukernel_arggather_2x2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const float* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const float* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const float* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 8), high = f32_argmax_load(&state, p + a.apart, 8);
+          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        f32_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f32_argmax_ukernel_arggather_3x3__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const float* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 8);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const float* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const float* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 8), high = f32_argmax_load(&state, p + a.apart, 8);
+          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_32(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        f32_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -1115,23 +2135,18 @@ void simdpool_f32_argmax_ukernel_argcollapse__avx2_u8(
       const float* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 8;; t = least(t + 8, last)) {
-        const vec v = f32_argmax_load(&state, p + t, 8);
+        const vec v = f32_argmax_load(&state, p + t, 8), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 8; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = f32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        f32_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -1169,6 +2184,15 @@ INLINE mask64 f64_argmax_beats(const struct f64_argmax* state, vec v, vec best) 
   return m_or_64(m_greater_f64(v, best), m_nan_f64(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask64 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
+  const mask64 wins = f64_argmax_beats(state, later, earlier);
+  *best = v_select_64(wins, later, earlier);
+  *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
+}
+
 INLINE void f64_argmax_store(const struct f64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 32);
 }
@@ -1193,27 +2217,67 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 32)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f64_argmax_load(&state, input + at, count);
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 32)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f64_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 32));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 32));
+              f64_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = f64_argmax_load(&state, input + at, 4), v_index = index;
+                const mask64 wins = f64_argmax_beats(&state, v, best);
+                best = v_select_64(wins, v, best);
+                best_index = v_select_64(wins, v_index, best_index);
+              }
+              {
+                const vec v = f64_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask64 wins = f64_argmax_beats(&state, v, next);
+                next = v_select_64(wins, v, next);
+                next_index = v_select_64(wins, v_index, next_index);
+              }
+              index = v_add_64(index, tap_index);
+            }
+          }
+          f64_argmax_store(&state, output, out, best, 4);
+          f64_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          f64_argmax_store(&state, output, out + 4, next, 4);
+          f64_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f64_argmax_load(&state, input + at, count), v_index = index;
+              const mask64 wins = f64_argmax_beats(&state, v, best);
+              best = v_select_64(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f64_argmax_store(&state, output, out, best, count);
         f64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -1229,8 +2293,10 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   void* const indices = io->extra_output;
-  const ptrdiff_t origin = io->extra;
   const double* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1239,25 +2305,124 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const char* const tables = (const char*) a.tables + block->table * sizeof(vec);
-        const ptrdiff_t base = origin + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra + block->index;
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const double* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
         vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + sizeof(vec), sizeof(vec)));
+        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const double* p = row + block->input + a.cross.offsets[i];
-          const vec low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const double* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 4), high = f64_argmax_load(&state, p + a.apart, 4);
+          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
           const vec index = v_splat_64(base + a.cross.indices[i]);
-          for (const char* table = tables; table < tables + 2 * a.lookups * sizeof(vec); table += 2 * sizeof(vec)) {
-            const vec v = v_lookup_32(low, high, v_load_all(table, sizeof(vec)));
+          for (ptrdiff_t j = 0; j < a.lookups; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask64 wins = f64_argmax_beats(&state, v, best);
             best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, v_add_64(index, v_load_all(table + sizeof(vec), sizeof(vec))), best_index);
+            best_index = v_select_64(wins, v_index, best_index);
           }
         }
-        const ptrdiff_t at = out + block->output;
-        f64_argmax_store(&state, output, at, best, room - block->output);
-        f64_argmax_store_index(a.index_bytes, indices, at, best_index, room - block->output);
+        f64_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f64_argmax_ukernel_arggather_2x2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const double* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const double* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 2
+        for (ptrdiff_t i = 0; i < 2; i++) {
+          const double* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 4), high = f64_argmax_load(&state, p + a.apart, 4);
+          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_64(base + a.cross.indices[i]);
+          #pragma GCC unroll 2
+          for (ptrdiff_t j = 0; j < 2; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+        }
+        f64_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f64_argmax_ukernel_arggather_3x3__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  void* const indices = io->extra_output;
+  const double* const end = io->input_end;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 4);
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const vec* const tables = (const vec*) a.tables + block->table;
+        const double* const start = row + block->input;
+        const ptrdiff_t base = row_index + block->index;
+        vec best = state.identity;
+        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        #pragma GCC unroll 3
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          const double* p = start + a.cross.offsets[i];
+          vec low, high;
+          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 4), high = f64_argmax_load(&state, p + a.apart, 4);
+          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
+          const vec index = v_splat_64(base + a.cross.indices[i]);
+          #pragma GCC unroll 3
+          for (ptrdiff_t j = 0; j < 3; j++) {
+            const vec v = v_lookup_32(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+        }
+        f64_argmax_store(&state, output, out + block->output, best, room - block->output);
+        f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
     }
   }
@@ -1276,23 +2441,18 @@ void simdpool_f64_argmax_ukernel_argcollapse__avx2_u4(
       const double* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_64();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = f64_argmax_load(&state, p + t, 4);
+        const vec v = f64_argmax_load(&state, p + t, 4), v_index = v_add_64(v_splat_64(t), v_lane_numbers_64());
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = v_select_64(wins, v, best);
-        best_index = v_select_64(wins, v_add_64(v_splat_64(t), v_lane_numbers_64()), best_index);
+        best_index = v_select_64(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_64(v_even_64(best, best)), even_tap = v_in_order_64(v_even_64(best_index, best_index));
-        const vec odd = v_in_order_64(v_odd_64(best, best)), odd_tap = v_in_order_64(v_odd_64(best_index, best_index));
-        const mask64 swap = m_greater_s64(even_tap, odd_tap);
-        best = v_select_64(swap, odd, even);
-        best_index = v_select_64(swap, odd_tap, even_tap);
-        const vec v = v_select_64(swap, even, odd);
-        const mask64 wins = f64_argmax_beats(&state, v, best);
-        best = v_select_64(wins, v, best);
-        best_index = v_select_64(wins, v_select_64(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_64(v_odd_64(best, best)), odd_index = v_in_order_64(v_odd_64(best_index, best_index));
+        best = v_in_order_64(v_even_64(best, best));
+        best_index = v_in_order_64(v_even_64(best_index, best_index));
+        f64_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int64_t tap;
       v_store_all(&tap, best_index, sizeof tap);

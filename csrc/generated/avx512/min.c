@@ -758,131 +758,6 @@ void simdpool_u8_minpool_minmax_ukernel_slide_3s2__avx512_u64(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_min_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_min_slide5s1_middle(
-    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, 64);
-        const vec v1 = u8_min_load(&state, row1 + at, 64);
-        const vec v2 = u8_min_load(&state, row2 + at, 64);
-        const vec v3 = u8_min_load(&state, row3 + at, 64);
-        const vec v4 = u8_min_load(&state, row4 + at, 64);
-        const vec v5 = u8_min_load(&state, row5 + at, 64);
-        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, 64);
-        u8_min_store(&state, output, out + c, upper, 64);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_min_slide5s1_edge(
-    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, channels);
-        const vec v1 = u8_min_load(&state, row1 + at, channels);
-        const vec v2 = u8_min_load(&state, row2 + at, channels);
-        const vec v3 = u8_min_load(&state, row3 + at, channels);
-        const vec v4 = u8_min_load(&state, row4 + at, channels);
-        const vec v5 = u8_min_load(&state, row5 + at, channels);
-        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, channels);
-        u8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_slide_5s1__avx512_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 64, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 64 ? 0 : a.across.output_stride == a.channels ? 63 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 64);
-  struct u8_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u8_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -914,6 +789,7 @@ OUT_OF_LINE void u8_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -948,6 +824,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
       const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
         u8_min_store(&state, output, out, u8_min_fold(partial1, row), 64);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
         partial1 = u8_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -959,14 +837,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+        const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 64), identity);
+        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
+        const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
+        u8_min_store(&state, output, out, u8_min_fold(partial1, row), 64);
+        partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u8_minpool_minmax_ukernel_descend_3s1__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u8_min state = u8_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -986,7 +902,7 @@ void simdpool_u8_minpool_minmax_ukernel_descend_3s1__avx512_u64(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -997,146 +913,18 @@ void simdpool_u8_minpool_minmax_ukernel_descend_3s1__avx512_u64(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u8_min_descend3s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, u8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 64, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 64 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 64), within(cells - (c - lead + 3 * channels), 64));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 64), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
-      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 64), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 64), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
-      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 64), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 64);
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_min_store(&state, output, out, partial3, 64);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_descend_5s1__avx512_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 64);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
-      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -1399,6 +1187,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         const uint8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           vec high = u8_min_load(&state, p + 64, 64);
@@ -1430,6 +1222,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           vec high = u8_min_load(&state, p + 64, 64);
@@ -1442,6 +1238,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 64);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
         vec low = u8_min_load(&state, p, 64);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
         vec high = u8_min_load(&state, p + 64, 64);
@@ -1497,6 +1297,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           low = u8_min_fold(low, u8_min_load(&state, p + offset2, 64));
@@ -1540,6 +1344,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           low = u8_min_fold(low, u8_min_load(&state, p + offset2, 64));
@@ -1556,6 +1364,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 64 + offset2);
         vec low = u8_min_load(&state, p, 64);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
         low = u8_min_fold(low, u8_min_load(&state, p + offset2, 64));
@@ -1575,6 +1387,314 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       u8_min_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_min_slide5s1 {
+  const uint8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_min_slide5s1_middle(
+    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, 64);
+        const vec v1 = u8_min_load(&state, row1 + at, 64);
+        const vec v2 = u8_min_load(&state, row2 + at, 64);
+        const vec v3 = u8_min_load(&state, row3 + at, 64);
+        const vec v4 = u8_min_load(&state, row4 + at, 64);
+        const vec v5 = u8_min_load(&state, row5 + at, 64);
+        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, 64);
+        u8_min_store(&state, output, out + c, upper, 64);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_min_slide5s1_edge(
+    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, channels);
+        const vec v1 = u8_min_load(&state, row1 + at, channels);
+        const vec v2 = u8_min_load(&state, row2 + at, channels);
+        const vec v3 = u8_min_load(&state, row3 + at, channels);
+        const vec v4 = u8_min_load(&state, row4 + at, channels);
+        const vec v5 = u8_min_load(&state, row5 + at, channels);
+        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, channels);
+        u8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_slide_5s1__avx512_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 64, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 64 ? 0 : a.across.output_stride == a.channels ? 63 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 64);
+  struct u8_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, u8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 64, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 64 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 64), within(cells - (c - lead + 3 * channels), 64));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 64), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
+      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 64), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 64), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
+      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 64), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 64);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_min_store(&state, output, out, partial3, 64);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+        inside3 = m_between_8(within(-(c - lead + 3 * channels), 64), within(cells - (c - lead + 3 * channels), 64));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+        const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 64), identity);
+        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
+        const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 64), identity);
+        const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
+        const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 64);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_descend_5s1__avx512_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 64);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
+      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -2334,131 +2454,6 @@ void simdpool_s8_minpool_minmax_ukernel_slide_3s2__avx512_u64(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_min_slide5s1 {
-  const int8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_min_slide5s1_middle(
-    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, 64);
-        const vec v1 = s8_min_load(&state, row1 + at, 64);
-        const vec v2 = s8_min_load(&state, row2 + at, 64);
-        const vec v3 = s8_min_load(&state, row3 + at, 64);
-        const vec v4 = s8_min_load(&state, row4 + at, 64);
-        const vec v5 = s8_min_load(&state, row5 + at, 64);
-        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, 64);
-        s8_min_store(&state, output, out + c, upper, 64);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_min_slide5s1_edge(
-    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, channels);
-        const vec v1 = s8_min_load(&state, row1 + at, channels);
-        const vec v2 = s8_min_load(&state, row2 + at, channels);
-        const vec v3 = s8_min_load(&state, row3 + at, channels);
-        const vec v4 = s8_min_load(&state, row4 + at, channels);
-        const vec v5 = s8_min_load(&state, row5 + at, channels);
-        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, channels);
-        s8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_slide_5s1__avx512_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 64, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 64 ? 0 : a.across.output_stride == a.channels ? 63 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 64);
-  struct s8_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s8_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -2490,6 +2485,7 @@ OUT_OF_LINE void s8_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -2524,6 +2520,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
       const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
         s8_min_store(&state, output, out, s8_min_fold(partial1, row), 64);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
         partial1 = s8_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -2535,14 +2533,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+        const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 64), identity);
+        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
+        const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
+        s8_min_store(&state, output, out, s8_min_fold(partial1, row), 64);
+        partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s8_minpool_minmax_ukernel_descend_3s1__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s8_min state = s8_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -2562,7 +2598,7 @@ void simdpool_s8_minpool_minmax_ukernel_descend_3s1__avx512_u64(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -2573,146 +2609,18 @@ void simdpool_s8_minpool_minmax_ukernel_descend_3s1__avx512_u64(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s8_min_descend3s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, s8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 64, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 64 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 64), within(cells - (c - lead + 3 * channels), 64));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 64), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
-      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 64), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 64), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
-      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 64), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 64);
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_min_store(&state, output, out, partial3, 64);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_descend_5s1__avx512_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 64);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
-      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -2975,6 +2883,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         const int8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           vec high = s8_min_load(&state, p + 64, 64);
@@ -3006,6 +2918,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           vec high = s8_min_load(&state, p + 64, 64);
@@ -3018,6 +2934,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 64);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
         vec low = s8_min_load(&state, p, 64);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
         vec high = s8_min_load(&state, p + 64, 64);
@@ -3073,6 +2993,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           low = s8_min_fold(low, s8_min_load(&state, p + offset2, 64));
@@ -3116,6 +3040,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           low = s8_min_fold(low, s8_min_load(&state, p + offset2, 64));
@@ -3132,6 +3060,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 64 + offset2);
         vec low = s8_min_load(&state, p, 64);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
         low = s8_min_fold(low, s8_min_load(&state, p + offset2, 64));
@@ -3151,6 +3083,314 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
       const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
       before = odd;
       s8_min_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s8_min_slide5s1 {
+  const int8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_min_slide5s1_middle(
+    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, 64);
+        const vec v1 = s8_min_load(&state, row1 + at, 64);
+        const vec v2 = s8_min_load(&state, row2 + at, 64);
+        const vec v3 = s8_min_load(&state, row3 + at, 64);
+        const vec v4 = s8_min_load(&state, row4 + at, 64);
+        const vec v5 = s8_min_load(&state, row5 + at, 64);
+        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v5);
+      }
+      {
+        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, 64);
+        s8_min_store(&state, output, out + c, upper, 64);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_min_slide5s1_edge(
+    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 64, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 64, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, channels);
+        const vec v1 = s8_min_load(&state, row1 + at, channels);
+        const vec v2 = s8_min_load(&state, row2 + at, channels);
+        const vec v3 = s8_min_load(&state, row3 + at, channels);
+        const vec v4 = s8_min_load(&state, row4 + at, channels);
+        const vec v5 = s8_min_load(&state, row5 + at, channels);
+        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, channels);
+        s8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_slide_5s1__avx512_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 64, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 64 ? 0 : a.across.output_stride == a.channels ? 63 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 64);
+  struct s8_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, s8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 64, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 64 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 64), within(cells - (c - lead + 3 * channels), 64));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 64), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
+      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 64), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 64), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
+      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 64), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 64);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_min_store(&state, output, out, partial3, 64);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 64), within(cells - (c - lead + 1 * channels), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+        inside3 = m_between_8(within(-(c - lead + 3 * channels), 64), within(cells - (c - lead + 3 * channels), 64));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+        const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 64), identity);
+        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
+        const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 64), identity);
+        const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
+        const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 64);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_descend_5s1__avx512_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 64);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
+      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
+        }
+      }
     }
   }
 }
@@ -3910,131 +4150,6 @@ void simdpool_u16_minpool_minmax_ukernel_slide_3s2__avx512_u32(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_min_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_min_slide5s1_middle(
-    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, 32);
-        const vec v1 = u16_min_load(&state, row1 + at, 32);
-        const vec v2 = u16_min_load(&state, row2 + at, 32);
-        const vec v3 = u16_min_load(&state, row3 + at, 32);
-        const vec v4 = u16_min_load(&state, row4 + at, 32);
-        const vec v5 = u16_min_load(&state, row5 + at, 32);
-        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, 32);
-        u16_min_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_min_slide5s1_edge(
-    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, channels);
-        const vec v1 = u16_min_load(&state, row1 + at, channels);
-        const vec v2 = u16_min_load(&state, row2 + at, channels);
-        const vec v3 = u16_min_load(&state, row3 + at, channels);
-        const vec v4 = u16_min_load(&state, row4 + at, channels);
-        const vec v5 = u16_min_load(&state, row5 + at, channels);
-        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, channels);
-        u16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_slide_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct u16_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u16_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -4068,6 +4183,7 @@ OUT_OF_LINE void u16_min_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
       v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -4101,6 +4217,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_16(v0, v2, table1);
       const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
         u16_min_store(&state, output, out, u16_min_fold(partial1, row), 32);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = u16_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -4112,14 +4230,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u16_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 32), identity);
+        const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v2, table1);
+        const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
+        u16_min_store(&state, output, out, u16_min_fold(partial1, row), 32);
+        partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u16_minpool_minmax_ukernel_descend_3s1__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u16_min state = u16_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -4139,7 +4296,7 @@ void simdpool_u16_minpool_minmax_ukernel_descend_3s1__avx512_u32(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -4150,149 +4307,18 @@ void simdpool_u16_minpool_minmax_ukernel_descend_3s1__avx512_u32(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u16_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u16_min_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, u16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 32);
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_min_store(&state, output, out, partial3, 32);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_descend_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_min_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -4560,6 +4586,10 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 32);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
           vec low = u16_min_load(&state, p, 32);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
           vec high = u16_min_load(&state, p + 32, 32);
@@ -4591,6 +4621,10 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 32);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
           vec low = u16_min_load(&state, p, 32);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
           vec high = u16_min_load(&state, p + 32, 32);
@@ -4603,6 +4637,10 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 32);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 32 + offset1);
         vec low = u16_min_load(&state, p, 32);
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
         vec high = u16_min_load(&state, p + 32, 32);
@@ -4660,6 +4698,10 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 32 + offset2);
           vec low = u16_min_load(&state, p, 32);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
           low = u16_min_fold(low, u16_min_load(&state, p + offset2, 32));
@@ -4703,6 +4745,10 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 32 + offset2);
           vec low = u16_min_load(&state, p, 32);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
           low = u16_min_fold(low, u16_min_load(&state, p + offset2, 32));
@@ -4719,6 +4765,10 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 32 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 32 + offset2);
         vec low = u16_min_load(&state, p, 32);
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
         low = u16_min_fold(low, u16_min_load(&state, p + offset2, 32));
@@ -4751,16 +4801,18 @@ void simdpool_u16_minpool_minmax_ukernel_gather__avx512_u32(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u16_min_load(&state, p, 32);
@@ -4775,11 +4827,40 @@ void simdpool_u16_minpool_minmax_ukernel_gather__avx512_u32(
           vec high = u16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_min_load(&state, p, 32);
+          vec high = u16_min_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 32));
+            high = u16_min_fold(high, u16_min_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
         u16_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -4797,9 +4878,10 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -4811,6 +4893,10 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = u16_min_load(&state, p, 32);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
           vec high = u16_min_load(&state, p + a.apart, 32);
@@ -4823,7 +4909,8 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
         }
         const vec v0 = v_lookup_16(first, second, table0);
         const vec v1 = v_lookup_16(first, second, table1);
-        u16_min_store(&state, output, out, u16_min_fold(v0, v1), room);
+        const vec result = u16_min_fold(v0, v1);
+        u16_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -4838,8 +4925,13 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = u16_min_load(&state, p, 32);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 32));
           vec high = u16_min_load(&state, p + a.apart, 32);
@@ -4850,12 +4942,324 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
           vec high = u16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_16(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_16(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u16_min_fold(v0, v1);
         u16_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u16_min_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_min_slide5s1_middle(
+    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, 32);
+        const vec v1 = u16_min_load(&state, row1 + at, 32);
+        const vec v2 = u16_min_load(&state, row2 + at, 32);
+        const vec v3 = u16_min_load(&state, row3 + at, 32);
+        const vec v4 = u16_min_load(&state, row4 + at, 32);
+        const vec v5 = u16_min_load(&state, row5 + at, 32);
+        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v5);
+      }
+      {
+        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, 32);
+        u16_min_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_min_slide5s1_edge(
+    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, channels);
+        const vec v1 = u16_min_load(&state, row1 + at, channels);
+        const vec v2 = u16_min_load(&state, row2 + at, channels);
+        const vec v3 = u16_min_load(&state, row3 + at, channels);
+        const vec v4 = u16_min_load(&state, row4 + at, channels);
+        const vec v5 = u16_min_load(&state, row5 + at, channels);
+        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, channels);
+        u16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_u16_minpool_minmax_ukernel_slide_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct u16_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u16_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u16_min state = u16_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, u16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u16_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 32 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 32);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u16_min_store(&state, output, out, partial3, 32);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u16_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 32), identity);
+        const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v4, table1);
+        const vec v2 = v_permute_16(v0, v4, table2);
+        const vec v3 = v_permute_16(v0, v4, table3);
+        const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 32);
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u16_minpool_minmax_ukernel_descend_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u16_min state = u16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u16_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u16_min_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -5616,131 +6020,6 @@ void simdpool_s16_minpool_minmax_ukernel_slide_3s2__avx512_u32(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_min_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_min_slide5s1_middle(
-    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, 32);
-        const vec v1 = s16_min_load(&state, row1 + at, 32);
-        const vec v2 = s16_min_load(&state, row2 + at, 32);
-        const vec v3 = s16_min_load(&state, row3 + at, 32);
-        const vec v4 = s16_min_load(&state, row4 + at, 32);
-        const vec v5 = s16_min_load(&state, row5 + at, 32);
-        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, 32);
-        s16_min_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_min_slide5s1_edge(
-    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, channels);
-        const vec v1 = s16_min_load(&state, row1 + at, channels);
-        const vec v2 = s16_min_load(&state, row2 + at, channels);
-        const vec v3 = s16_min_load(&state, row3 + at, channels);
-        const vec v4 = s16_min_load(&state, row4 + at, channels);
-        const vec v5 = s16_min_load(&state, row5 + at, channels);
-        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, channels);
-        s16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_slide_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct s16_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s16_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -5774,6 +6053,7 @@ OUT_OF_LINE void s16_min_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
       v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -5807,6 +6087,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_16(v0, v2, table1);
       const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
         s16_min_store(&state, output, out, s16_min_fold(partial1, row), 32);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
         partial1 = s16_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -5818,14 +6100,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s16_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 32), identity);
+        const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v2, table1);
+        const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
+        s16_min_store(&state, output, out, s16_min_fold(partial1, row), 32);
+        partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s16_minpool_minmax_ukernel_descend_3s1__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s16_min state = s16_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -5845,7 +6166,7 @@ void simdpool_s16_minpool_minmax_ukernel_descend_3s1__avx512_u32(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -5856,149 +6177,18 @@ void simdpool_s16_minpool_minmax_ukernel_descend_3s1__avx512_u32(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s16_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s16_min_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, s16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 32);
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_min_store(&state, output, out, partial3, 32);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_descend_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_min_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -6266,6 +6456,10 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         const int16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 32);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
           vec low = s16_min_load(&state, p, 32);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
           vec high = s16_min_load(&state, p + 32, 32);
@@ -6297,6 +6491,10 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 32);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
           vec low = s16_min_load(&state, p, 32);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
           vec high = s16_min_load(&state, p + 32, 32);
@@ -6309,6 +6507,10 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 32);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 32 + offset1);
         vec low = s16_min_load(&state, p, 32);
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
         vec high = s16_min_load(&state, p + 32, 32);
@@ -6366,6 +6568,10 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 32 + offset2);
           vec low = s16_min_load(&state, p, 32);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
           low = s16_min_fold(low, s16_min_load(&state, p + offset2, 32));
@@ -6409,6 +6615,10 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 32 + offset2);
           vec low = s16_min_load(&state, p, 32);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
           low = s16_min_fold(low, s16_min_load(&state, p + offset2, 32));
@@ -6425,6 +6635,10 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 32 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 32 + offset2);
         vec low = s16_min_load(&state, p, 32);
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
         low = s16_min_fold(low, s16_min_load(&state, p + offset2, 32));
@@ -6457,16 +6671,18 @@ void simdpool_s16_minpool_minmax_ukernel_gather__avx512_u32(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s16_min_load(&state, p, 32);
@@ -6481,11 +6697,40 @@ void simdpool_s16_minpool_minmax_ukernel_gather__avx512_u32(
           vec high = s16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_min_load(&state, p, 32);
+          vec high = s16_min_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 32));
+            high = s16_min_fold(high, s16_min_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
         s16_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -6503,9 +6748,10 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -6517,6 +6763,10 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
         const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = s16_min_load(&state, p, 32);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
           vec high = s16_min_load(&state, p + a.apart, 32);
@@ -6529,7 +6779,8 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
         }
         const vec v0 = v_lookup_16(first, second, table0);
         const vec v1 = v_lookup_16(first, second, table1);
-        s16_min_store(&state, output, out, s16_min_fold(v0, v1), room);
+        const vec result = s16_min_fold(v0, v1);
+        s16_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -6544,8 +6795,13 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = s16_min_load(&state, p, 32);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 32));
           vec high = s16_min_load(&state, p + a.apart, 32);
@@ -6556,12 +6812,324 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__avx512_u32(
           vec high = s16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s16_min_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_16(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_16(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s16_min_fold(v0, v1);
         s16_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s16_min_slide5s1 {
+  const int16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_min_slide5s1_middle(
+    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, 32);
+        const vec v1 = s16_min_load(&state, row1 + at, 32);
+        const vec v2 = s16_min_load(&state, row2 + at, 32);
+        const vec v3 = s16_min_load(&state, row3 + at, 32);
+        const vec v4 = s16_min_load(&state, row4 + at, 32);
+        const vec v5 = s16_min_load(&state, row5 + at, 32);
+        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v5);
+      }
+      {
+        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, 32);
+        s16_min_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_min_slide5s1_edge(
+    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, channels);
+        const vec v1 = s16_min_load(&state, row1 + at, channels);
+        const vec v2 = s16_min_load(&state, row2 + at, channels);
+        const vec v3 = s16_min_load(&state, row3 + at, channels);
+        const vec v4 = s16_min_load(&state, row4 + at, channels);
+        const vec v5 = s16_min_load(&state, row5 + at, channels);
+        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, channels);
+        s16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_s16_minpool_minmax_ukernel_slide_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct s16_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s16_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct s16_min state = s16_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, s16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s16_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 32 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 32);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s16_min_store(&state, output, out, partial3, 32);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s16_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 32), identity);
+        const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v4, table1);
+        const vec v2 = v_permute_16(v0, v4, table2);
+        const vec v3 = v_permute_16(v0, v4, table3);
+        const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 32);
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_s16_minpool_minmax_ukernel_descend_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s16_min state = s16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s16_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          s16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s16_min_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -7322,131 +7890,6 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_min_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_min_slide5s1_middle(
-    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, 16);
-        const vec v1 = f32_min_load(&state, row1 + at, 16);
-        const vec v2 = f32_min_load(&state, row2 + at, 16);
-        const vec v3 = f32_min_load(&state, row3 + at, 16);
-        const vec v4 = f32_min_load(&state, row4 + at, 16);
-        const vec v5 = f32_min_load(&state, row5 + at, 16);
-        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
-        upper0 = f32_min_fold(shared, v0);
-        lower0 = f32_min_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_min_store(&state, output, out + c + to_lower, lower, 16);
-        f32_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_min_slide5s1_edge(
-    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, channels);
-        const vec v1 = f32_min_load(&state, row1 + at, channels);
-        const vec v2 = f32_min_load(&state, row2 + at, channels);
-        const vec v3 = f32_min_load(&state, row3 + at, channels);
-        const vec v4 = f32_min_load(&state, row4 + at, channels);
-        const vec v5 = f32_min_load(&state, row5 + at, channels);
-        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
-        upper0 = f32_min_fold(shared, v0);
-        lower0 = f32_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_min_store(&state, output, out + c + to_lower, lower, channels);
-        f32_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct f32_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f32_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -7480,6 +7923,7 @@ OUT_OF_LINE void f32_min_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -7513,6 +7957,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
         f32_min_store(&state, output, out, f32_min_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
         partial1 = f32_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -7524,14 +7970,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
+        f32_min_store(&state, output, out, f32_min_fold(partial1, row), 16);
+        partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f32_min state = f32_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const bool is_wide = run > 64;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -7551,7 +8036,7 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -7562,149 +8047,18 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f32_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f32_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f32_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 16);
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_min_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f32_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -7971,6 +8325,10 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 16);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
           vec low = f32_min_load(&state, p, 16);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
           vec high = f32_min_load(&state, p + 16, 16);
@@ -8002,6 +8360,10 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 16);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
           vec low = f32_min_load(&state, p, 16);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
           vec high = f32_min_load(&state, p + 16, 16);
@@ -8014,6 +8376,10 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 16);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 16 + offset1);
         vec low = f32_min_load(&state, p, 16);
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
         vec high = f32_min_load(&state, p + 16, 16);
@@ -8070,6 +8436,10 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 16 + offset2);
           vec low = f32_min_load(&state, p, 16);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
           low = f32_min_fold(low, f32_min_load(&state, p + offset2, 16));
@@ -8113,6 +8483,10 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 16 + offset2);
           vec low = f32_min_load(&state, p, 16);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
           low = f32_min_fold(low, f32_min_load(&state, p + offset2, 16));
@@ -8129,6 +8503,10 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 16 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 16 + offset2);
         vec low = f32_min_load(&state, p, 16);
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
         low = f32_min_fold(low, f32_min_load(&state, p + offset2, 16));
@@ -8161,16 +8539,18 @@ void simdpool_f32_minpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f32_min_load(&state, p, 16);
@@ -8185,11 +8565,40 @@ void simdpool_f32_minpool_minmax_ukernel_gather__avx512_u16(
           vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_min_load(&state, p, 16);
+          vec high = f32_min_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
         f32_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -8207,9 +8616,10 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -8221,6 +8631,10 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__avx512_u16(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f32_min_load(&state, p, 16);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
           vec high = f32_min_load(&state, p + a.apart, 16);
@@ -8233,7 +8647,8 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_32(first, second, table0);
         const vec v1 = v_lookup_32(first, second, table1);
-        f32_min_store(&state, output, out, f32_min_fold(v0, v1), room);
+        const vec result = f32_min_fold(v0, v1);
+        f32_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -8248,8 +8663,13 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f32_min_load(&state, p, 16);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 16));
           vec high = f32_min_load(&state, p + a.apart, 16);
@@ -8260,12 +8680,324 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f32_min_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f32_min_fold(v0, v1);
         f32_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_min_slide5s1 {
+  const float* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_min_slide5s1_middle(
+    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 16);
+        const vec v1 = f32_min_load(&state, row1 + at, 16);
+        const vec v2 = f32_min_load(&state, row2 + at, 16);
+        const vec v3 = f32_min_load(&state, row3 + at, 16);
+        const vec v4 = f32_min_load(&state, row4 + at, 16);
+        const vec v5 = f32_min_load(&state, row5 + at, 16);
+        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, 16);
+        f32_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_min_slide5s1_edge(
+    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, channels);
+        const vec v1 = f32_min_load(&state, row1 + at, channels);
+        const vec v2 = f32_min_load(&state, row2 + at, channels);
+        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec v5 = f32_min_load(&state, row5 + at, channels);
+        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, channels);
+        f32_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_slide_5s1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct f32_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f32_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
+  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
+      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
+  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
+      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 16), identity);
+      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 16), identity);
+      const vec v1 = v_permute_32(v0, v4, table1);
+      const vec v2 = v_permute_32(v0, v4, table2);
+      const vec v3 = v_permute_32(v0, v4, table3);
+      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 16), identity);
+      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 16), identity);
+      const vec v1 = v_permute_32(v0, v4, table1);
+      const vec v2 = v_permute_32(v0, v4, table2);
+      const vec v3 = v_permute_32(v0, v4, table3);
+      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 16);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_min_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
+  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
+      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
+  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
+      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 16), identity);
+        const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v4, table1);
+        const vec v2 = v_permute_32(v0, v4, table2);
+        const vec v3 = v_permute_32(v0, v4, table3);
+        const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 16);
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_descend_5s1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 64;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f32_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -9026,131 +9758,6 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__avx512_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f64_min_slide5s1 {
-  const double* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_min_slide5s1_middle(
-    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, 8);
-        const vec v1 = f64_min_load(&state, row1 + at, 8);
-        const vec v2 = f64_min_load(&state, row2 + at, 8);
-        const vec v3 = f64_min_load(&state, row3 + at, 8);
-        const vec v4 = f64_min_load(&state, row4 + at, 8);
-        const vec v5 = f64_min_load(&state, row5 + at, 8);
-        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
-        upper0 = f64_min_fold(shared, v0);
-        lower0 = f64_min_fold(shared, v5);
-      }
-      {
-        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_min_store(&state, output, out + c + to_lower, lower, 8);
-        f64_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_min_slide5s1_edge(
-    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, channels);
-        const vec v1 = f64_min_load(&state, row1 + at, channels);
-        const vec v2 = f64_min_load(&state, row2 + at, channels);
-        const vec v3 = f64_min_load(&state, row3 + at, channels);
-        const vec v4 = f64_min_load(&state, row4 + at, channels);
-        const vec v5 = f64_min_load(&state, row5 + at, channels);
-        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
-        upper0 = f64_min_fold(shared, v0);
-        lower0 = f64_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_min_store(&state, output, out + c + to_lower, lower, channels);
-        f64_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_slide_5s1__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct f64_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f64_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -9184,6 +9791,7 @@ OUT_OF_LINE void f64_min_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
       v_splat_64(1 * channels), v_splat_64(8 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -9217,6 +9825,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_64(v0, v2, table1);
       const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
         f64_min_store(&state, output, out, f64_min_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const double*) output + out);
         partial1 = f64_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -9228,14 +9838,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f64_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
+      v_splat_64(1 * channels), v_splat_64(8 - 1 * channels)));
+
+  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask64 inside0 = m_between_64(0, 8), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_64(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside2 = m_between_64(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const double* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 8), identity);
+        const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 8), identity);
+        const vec v1 = v_permute_64(v0, v2, table1);
+        const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
+        f64_min_store(&state, output, out, f64_min_fold(partial1, row), 8);
+        partial1 = f64_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_descend_3s1__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f64_min state = f64_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
+  const bool is_wide = run > 32;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 1024 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -9255,7 +9904,7 @@ void simdpool_f64_minpool_minmax_ukernel_descend_3s1__avx512_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -9266,149 +9915,18 @@ void simdpool_f64_minpool_minmax_ukernel_descend_3s1__avx512_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f64_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f64_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f64_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f64_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f64_min state = f64_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f64_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f64_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f64_min_fold(row, v_select_64(m_between_64(within(-(cell), 8), within(cells - (cell), 8)), v, f64_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f64_min_store(&state, io->output, out, f64_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f64_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f64_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
-      v_splat_64(1 * channels), v_splat_64(8 - 3 * channels)));
-  const vec table2 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 2 * channels),
-      v_splat_64(2 * channels), v_splat_64(8 - 2 * channels)));
-  const vec table3 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 3 * channels),
-      v_splat_64(3 * channels), v_splat_64(8 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask64 inside0 = m_between_64(0, 8), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_64(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside4 = m_between_64(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const double* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 8), identity);
-      const vec v4 = v_select_64(inside4, f64_min_load(&state, p + 4 * channels, 8), identity);
-      const vec v1 = v_permute_64(v0, v4, table1);
-      const vec v2 = v_permute_64(v0, v4, table2);
-      const vec v3 = v_permute_64(v0, v4, table3);
-      const vec row = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
-        partial3 = f64_min_fold(partial2, row), partial2 = f64_min_fold(partial1, row), partial1 = f64_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 8), identity);
-      const vec v4 = v_select_64(inside4, f64_min_load(&state, p + 4 * channels, 8), identity);
-      const vec v1 = v_permute_64(v0, v4, table1);
-      const vec v2 = v_permute_64(v0, v4, table2);
-      const vec v3 = v_permute_64(v0, v4, table3);
-      const vec row = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
-        f64_min_store(&state, output, out, f64_min_fold(partial3, row), 8);
-        partial3 = f64_min_fold(partial2, row), partial2 = f64_min_fold(partial1, row), partial1 = f64_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f64_min_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_descend_5s1__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f64_min state = f64_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 1024 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const double*) io->input_begin;
-    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f64_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f64_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f64_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -9675,6 +10193,10 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         const double* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 8);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
           vec low = f64_min_load(&state, p, 8);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
           vec high = f64_min_load(&state, p + 8, 8);
@@ -9706,6 +10228,10 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 8);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
           vec low = f64_min_load(&state, p, 8);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
           vec high = f64_min_load(&state, p + 8, 8);
@@ -9718,6 +10244,10 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 8);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 8 + offset1);
         vec low = f64_min_load(&state, p, 8);
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
         vec high = f64_min_load(&state, p + 8, 8);
@@ -9774,6 +10304,10 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 8 + offset2);
           vec low = f64_min_load(&state, p, 8);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
           low = f64_min_fold(low, f64_min_load(&state, p + offset2, 8));
@@ -9817,6 +10351,10 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 8 + offset2);
           vec low = f64_min_load(&state, p, 8);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
           low = f64_min_fold(low, f64_min_load(&state, p + offset2, 8));
@@ -9833,6 +10371,10 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 8 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 8 + offset2);
         vec low = f64_min_load(&state, p, 8);
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
         low = f64_min_fold(low, f64_min_load(&state, p + offset2, 8));
@@ -9865,16 +10407,18 @@ void simdpool_f64_minpool_minmax_ukernel_gather__avx512_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f64_min_load(&state, p, 8);
@@ -9889,11 +10433,40 @@ void simdpool_f64_minpool_minmax_ukernel_gather__avx512_u8(
           vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_min_load(&state, p, 8);
+          vec high = f64_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 8));
+            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
         f64_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9911,9 +10484,10 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__avx512_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -9925,6 +10499,10 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__avx512_u8(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f64_min_load(&state, p, 8);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
           vec high = f64_min_load(&state, p + a.apart, 8);
@@ -9937,7 +10515,8 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__avx512_u8(
         }
         const vec v0 = v_lookup_64(first, second, table0);
         const vec v1 = v_lookup_64(first, second, table1);
-        f64_min_store(&state, output, out, f64_min_fold(v0, v1), room);
+        const vec result = f64_min_fold(v0, v1);
+        f64_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -9952,8 +10531,13 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__avx512_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f64_min_load(&state, p, 8);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 8));
           vec high = f64_min_load(&state, p + a.apart, 8);
@@ -9964,12 +10548,324 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__avx512_u8(
           vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f64_min_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_64(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_64(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f64_min_fold(v0, v1);
         f64_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f64_min_slide5s1 {
+  const double* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_min_slide5s1_middle(
+    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const double* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 8);
+        const vec v1 = f64_min_load(&state, row1 + at, 8);
+        const vec v2 = f64_min_load(&state, row2 + at, 8);
+        const vec v3 = f64_min_load(&state, row3 + at, 8);
+        const vec v4 = f64_min_load(&state, row4 + at, 8);
+        const vec v5 = f64_min_load(&state, row5 + at, 8);
+        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v5);
+      }
+      {
+        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, 8);
+        f64_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_min_slide5s1_edge(
+    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const double* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, channels);
+        const vec v1 = f64_min_load(&state, row1 + at, channels);
+        const vec v2 = f64_min_load(&state, row2 + at, channels);
+        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec v5 = f64_min_load(&state, row5 + at, channels);
+        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, channels);
+        f64_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f64_minpool_minmax_ukernel_slide_5s1__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f64_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f64_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f64_min state = f64_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f64_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f64_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = f64_min_fold(row, v_select_64(m_between_64(within(-(cell), 8), within(cells - (cell), 8)), v, f64_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f64_min_store(&state, io->output, out, f64_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f64_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f64_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
+      v_splat_64(1 * channels), v_splat_64(8 - 3 * channels)));
+  const vec table2 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 2 * channels),
+      v_splat_64(2 * channels), v_splat_64(8 - 2 * channels)));
+  const vec table3 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 3 * channels),
+      v_splat_64(3 * channels), v_splat_64(8 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask64 inside0 = m_between_64(0, 8), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_64(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside4 = m_between_64(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const double* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 8), identity);
+      const vec v4 = v_select_64(inside4, f64_min_load(&state, p + 4 * channels, 8), identity);
+      const vec v1 = v_permute_64(v0, v4, table1);
+      const vec v2 = v_permute_64(v0, v4, table2);
+      const vec v3 = v_permute_64(v0, v4, table3);
+      const vec row = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
+        partial3 = f64_min_fold(partial2, row), partial2 = f64_min_fold(partial1, row), partial1 = f64_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 8), identity);
+      const vec v4 = v_select_64(inside4, f64_min_load(&state, p + 4 * channels, 8), identity);
+      const vec v1 = v_permute_64(v0, v4, table1);
+      const vec v2 = v_permute_64(v0, v4, table2);
+      const vec v3 = v_permute_64(v0, v4, table3);
+      const vec row = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
+        f64_min_store(&state, output, out, f64_min_fold(partial3, row), 8);
+        prefetch_after(p);
+        prefetch_after((const double*) output + out);
+        partial3 = f64_min_fold(partial2, row), partial2 = f64_min_fold(partial1, row), partial1 = f64_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f64_min_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f64_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
+      v_splat_64(1 * channels), v_splat_64(8 - 3 * channels)));
+  const vec table2 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 2 * channels),
+      v_splat_64(2 * channels), v_splat_64(8 - 2 * channels)));
+  const vec table3 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 3 * channels),
+      v_splat_64(3 * channels), v_splat_64(8 - 1 * channels)));
+
+  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask64 inside0 = m_between_64(0, 8), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 8 > cells) {
+        inside0 = m_between_64(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside4 = m_between_64(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const double* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 8), identity);
+        const vec v4 = v_select_64(inside4, f64_min_load(&state, p + 4 * channels, 8), identity);
+        const vec v1 = v_permute_64(v0, v4, table1);
+        const vec v2 = v_permute_64(v0, v4, table2);
+        const vec v3 = v_permute_64(v0, v4, table3);
+        const vec row = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
+        f64_min_store(&state, output, out, f64_min_fold(partial3, row), 8);
+        partial3 = f64_min_fold(partial2, row), partial2 = f64_min_fold(partial1, row), partial1 = f64_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f64_minpool_minmax_ukernel_descend_5s1__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f64_min state = f64_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 32;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 1024 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const double*) io->input_begin;
+    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f64_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f64_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f64_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f64_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -10731,131 +11627,6 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_hastymin_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f32_hastymin_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_hastymin_slide5s1_middle(
-    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
-        const vec v5 = f32_hastymin_load(&state, row5 + at, 16);
-        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
-        upper0 = f32_hastymin_fold(shared, v0);
-        lower0 = f32_hastymin_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_hastymin_store(&state, output, out + c + to_lower, lower, 16);
-        f32_hastymin_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_hastymin_slide5s1_edge(
-    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
-        const vec v5 = f32_hastymin_load(&state, row5 + at, channels);
-        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
-        upper0 = f32_hastymin_fold(shared, v0);
-        lower0 = f32_hastymin_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
-        f32_hastymin_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct f32_hastymin_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f32_hastymin_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -10889,6 +11660,7 @@ OUT_OF_LINE void f32_hastymin_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -10922,6 +11694,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
         f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
         partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -10933,14 +11707,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_hastymin_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, f32_hastymin_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
+        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial1, row), 16);
+        partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const bool is_wide = run > 64;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -10960,7 +11773,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -10971,149 +11784,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_hastymin_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_hastymin_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f32_hastymin_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f32_hastymin_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_hastymin_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_hastymin_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_hastymin_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f32_hastymin_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f32_hastymin_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_hastymin_store(&state, io->output, out, f32_hastymin_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_hastymin_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_hastymin_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
-        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 16);
-        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_hastymin_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_hastymin_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f32_hastymin_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_hastymin_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -11380,6 +12062,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 16);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
           vec low = f32_hastymin_load(&state, p, 16);
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
           vec high = f32_hastymin_load(&state, p + 16, 16);
@@ -11411,6 +12097,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 16);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
           vec low = f32_hastymin_load(&state, p, 16);
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
           vec high = f32_hastymin_load(&state, p + 16, 16);
@@ -11423,6 +12113,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 16);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 16 + offset1);
         vec low = f32_hastymin_load(&state, p, 16);
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
         vec high = f32_hastymin_load(&state, p + 16, 16);
@@ -11479,6 +12173,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 16 + offset2);
           vec low = f32_hastymin_load(&state, p, 16);
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 16));
@@ -11522,6 +12220,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 16 + offset2);
           vec low = f32_hastymin_load(&state, p, 16);
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 16));
@@ -11538,6 +12240,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 16 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 16 + offset2);
         vec low = f32_hastymin_load(&state, p, 16);
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
         low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset2, 16));
@@ -11570,16 +12276,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -11594,11 +12302,40 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather__avx512_u16(
           vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_hastymin_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_hastymin_load(&state, p, 16);
+          vec high = f32_hastymin_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_hastymin_fold(high, f32_hastymin_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
         f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -11616,9 +12353,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -11630,6 +12368,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather_2x2__avx512_u16(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f32_hastymin_load(&state, p, 16);
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
           vec high = f32_hastymin_load(&state, p + a.apart, 16);
@@ -11642,7 +12384,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_32(first, second, table0);
         const vec v1 = v_lookup_32(first, second, table1);
-        f32_hastymin_store(&state, output, out, f32_hastymin_fold(v0, v1), room);
+        const vec result = f32_hastymin_fold(v0, v1);
+        f32_hastymin_store(&state, output, out, result, room);
       }
     }
     return;
@@ -11657,8 +12400,13 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f32_hastymin_load(&state, p, 16);
           low = f32_hastymin_fold(low, f32_hastymin_load(&state, p + offset1, 16));
           vec high = f32_hastymin_load(&state, p + a.apart, 16);
@@ -11669,12 +12417,324 @@ void simdpool_f32_hastyminpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = f32_hastymin_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f32_hastymin_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f32_hastymin_fold(v0, v1);
         f32_hastymin_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_hastymin_slide5s1 {
+  const float* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_hastymin_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_hastymin_slide5s1_middle(
+    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 16);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
+        const vec v5 = f32_hastymin_load(&state, row5 + at, 16);
+        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
+        upper0 = f32_hastymin_fold(shared, v0);
+        lower0 = f32_hastymin_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, 16);
+        f32_hastymin_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_hastymin_slide5s1_edge(
+    struct f32_hastymin_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
+        const vec v5 = f32_hastymin_load(&state, row5 + at, channels);
+        const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
+        upper0 = f32_hastymin_fold(shared, v0);
+        lower0 = f32_hastymin_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
+        f32_hastymin_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct f32_hastymin_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_hastymin_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_hastymin_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_hastymin_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = f32_hastymin_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f32_hastymin_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_hastymin_store(&state, io->output, out, f32_hastymin_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_hastymin_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_hastymin_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
+  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
+      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
+  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
+      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 16), identity);
+      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 16), identity);
+      const vec v1 = v_permute_32(v0, v4, table1);
+      const vec v2 = v_permute_32(v0, v4, table2);
+      const vec v3 = v_permute_32(v0, v4, table3);
+      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
+        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 16), identity);
+      const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 16), identity);
+      const vec v1 = v_permute_32(v0, v4, table1);
+      const vec v2 = v_permute_32(v0, v4, table2);
+      const vec v3 = v_permute_32(v0, v4, table3);
+      const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
+        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 16);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
+        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_hastymin_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_hastymin_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
+  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
+      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
+  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
+      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_hastymin_load(&state, p, 16), identity);
+        const vec v4 = v_select_32(inside4, f32_hastymin_load(&state, p + 4 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v4, table1);
+        const vec v2 = v_permute_32(v0, v4, table2);
+        const vec v3 = v_permute_32(v0, v4, table3);
+        const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
+        f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 16);
+        partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 64;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_hastymin_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_hastymin_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f32_hastymin_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_hastymin_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
       }
     }
   }

@@ -949,146 +949,6 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_sum_slide5s1 {
-  const uint8_t* rows[6];
-  mask16 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_sum_slide5s1_middle(
-    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 32), identity);
-        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, 32);
-        u8_sum_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_sum_slide5s1_edge(
-    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct u8_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u8_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -1122,6 +982,7 @@ OUT_OF_LINE void u8_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
       v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -1155,6 +1016,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_16(v0, v2, table1);
       const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
         u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 32);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
         partial1 = u8_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -1166,14 +1029,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 32), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v2, table1);
+        const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 32);
+        partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u8_sum state = u8_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -1193,7 +1095,7 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -1204,149 +1106,18 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
-      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, u8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 32);
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_sum_store(&state, output, out, partial3, 32);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -1614,6 +1385,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         const uint8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 32);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
           vec high = u8_sum_load(&state, p + 32, 32);
@@ -1645,6 +1418,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 32);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
           vec high = u8_sum_load(&state, p + 32, 32);
@@ -1657,6 +1432,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = u8_sum_load(&state, p, 32);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
         vec high = u8_sum_load(&state, p + 32, 32);
@@ -1714,6 +1491,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u8_sum_load(&state, p, 32);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 32));
@@ -1757,6 +1536,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u8_sum_load(&state, p, 32);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 32));
@@ -1773,6 +1554,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = u8_sum_load(&state, p, 32);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 32));
@@ -1805,16 +1588,18 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx512_u32(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 32);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u8_sum_load(&state, p, 32);
@@ -1829,11 +1614,40 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx512_u32(
           vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_sum_load(&state, p, 32);
+          vec high = u8_sum_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 32));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
         u8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1851,9 +1665,10 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 32);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1865,6 +1680,8 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
         const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 32);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
           vec high = u8_sum_load(&state, p + a.apart, 32);
@@ -1877,7 +1694,8 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
         }
         const vec v0 = v_lookup_or_zero_16(first, second, table0);
         const vec v1 = v_lookup_or_zero_16(first, second, table1);
-        u8_sum_store(&state, output, out, u8_sum_fold(v0, v1), room);
+        const vec result = u8_sum_fold(v0, v1);
+        u8_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -1892,8 +1710,11 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 32);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
           vec high = u8_sum_load(&state, p + a.apart, 32);
@@ -1904,12 +1725,339 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
           vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_16(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_16(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u8_sum_fold(v0, v1);
         u8_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_sum_slide5s1 {
+  const uint8_t* rows[6];
+  mask16 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_sum_slide5s1_middle(
+    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 32), identity);
+        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, 32);
+        u8_sum_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_sum_slide5s1_edge(
+    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct u8_sum_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
+      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, u8_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 32 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 32);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_sum_store(&state, output, out, partial3, 32);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_sum_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 32), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v4, table1);
+        const vec v2 = v_permute_16(v0, v4, table2);
+        const vec v3 = v_permute_16(v0, v4, table3);
+        const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 32);
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -2862,146 +3010,6 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_sum_slide5s1 {
-  const int8_t* rows[6];
-  mask16 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_sum_slide5s1_middle(
-    struct s8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const int8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
-        const vec v5 = v_select_16(inside5, s8_sum_load(&state, row5 + at, 32), identity);
-        const vec shared = s8_sum_fold(s8_sum_fold(v1, v2), s8_sum_fold(v3, v4));
-        upper0 = s8_sum_fold(shared, v0);
-        lower0 = s8_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), s8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), s8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_sum_store(&state, output, out + c + to_lower, lower, 32);
-        s8_sum_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_sum_slide5s1_edge(
-    struct s8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const int8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_16(inside5, s8_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = s8_sum_fold(s8_sum_fold(v1, v2), s8_sum_fold(v3, v4));
-        upper0 = s8_sum_fold(shared, v0);
-        lower0 = s8_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), s8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), s8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct s8_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s8_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -3035,6 +3043,7 @@ OUT_OF_LINE void s8_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
       v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -3068,6 +3077,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_16(v0, v2, table1);
       const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
         s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 32);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
         partial1 = s8_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -3079,14 +3090,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 32), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v2, table1);
+        const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
+        s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 32);
+        partial1 = s8_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s8_sum state = s8_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -3106,7 +3156,7 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -3117,149 +3167,18 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
-      row = s8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, s8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_sum_store(&state, io->output, out, s8_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, s8_sum_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-        partial3 = s8_sum_fold(partial2, row), partial2 = s8_sum_fold(partial1, row), partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, s8_sum_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-        s8_sum_store(&state, output, out, s8_sum_fold(partial3, row), 32);
-        partial3 = s8_sum_fold(partial2, row), partial2 = s8_sum_fold(partial1, row), partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_sum_store(&state, output, out, partial3, 32);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_descend_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -3527,6 +3446,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         const int8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 32);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
           vec high = s8_sum_load(&state, p + 32, 32);
@@ -3558,6 +3479,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 32);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
           vec high = s8_sum_load(&state, p + 32, 32);
@@ -3570,6 +3493,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = s8_sum_load(&state, p, 32);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
         vec high = s8_sum_load(&state, p + 32, 32);
@@ -3627,6 +3552,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s8_sum_load(&state, p, 32);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 32));
@@ -3670,6 +3597,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       for (ptrdiff_t x = 0; x < whole; x += 32) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s8_sum_load(&state, p, 32);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 32));
@@ -3686,6 +3615,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = s8_sum_load(&state, p, 32);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 32));
@@ -3718,16 +3649,18 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx512_u32(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 32);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s8_sum_load(&state, p, 32);
@@ -3742,11 +3675,40 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx512_u32(
           vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_sum_load(&state, p, 32);
+          vec high = s8_sum_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 32));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
         s8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3764,9 +3726,10 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 32);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3778,6 +3741,8 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
         const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 32);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
           vec high = s8_sum_load(&state, p + a.apart, 32);
@@ -3790,7 +3755,8 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
         }
         const vec v0 = v_lookup_or_zero_16(first, second, table0);
         const vec v1 = v_lookup_or_zero_16(first, second, table1);
-        s8_sum_store(&state, output, out, s8_sum_fold(v0, v1), room);
+        const vec result = s8_sum_fold(v0, v1);
+        s8_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -3805,8 +3771,11 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 32);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
           vec high = s8_sum_load(&state, p + a.apart, 32);
@@ -3817,11 +3786,9 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
           vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s8_sum_fold(result, v_lookup_or_zero_16(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_16(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_16(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s8_sum_fold(v0, v1);
         s8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -4772,146 +4739,6 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_sum_slide5s1 {
-  const uint16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_sum_slide5s1_middle(
-    struct u16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_32(inside5, u16_sum_load(&state, row5 + at, 16), identity);
-        const vec shared = u16_sum_fold(u16_sum_fold(v1, v2), u16_sum_fold(v3, v4));
-        upper0 = u16_sum_fold(shared, v0);
-        lower0 = u16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), u16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), u16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_sum_store(&state, output, out + c + to_lower, lower, 16);
-        u16_sum_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_sum_slide5s1_edge(
-    struct u16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, u16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = u16_sum_fold(u16_sum_fold(v1, v2), u16_sum_fold(v3, v4));
-        upper0 = u16_sum_fold(shared, v0);
-        lower0 = u16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), u16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), u16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -4945,6 +4772,7 @@ OUT_OF_LINE void u16_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -4978,6 +4806,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
         u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = u16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -4989,14 +4819,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
+        u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 16);
+        partial1 = u16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u16_sum state = u16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -5016,7 +4885,7 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -5027,149 +4896,18 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
-      row = u16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, u16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_sum_store(&state, io->output, out, u16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-        partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-        u16_sum_store(&state, output, out, u16_sum_fold(partial3, row), 16);
-        partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_sum_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -5436,6 +5174,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 16);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
           vec high = u16_sum_load(&state, p + 16, 16);
@@ -5467,6 +5207,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 16);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
           vec high = u16_sum_load(&state, p + 16, 16);
@@ -5479,6 +5221,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = u16_sum_load(&state, p, 16);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
         vec high = u16_sum_load(&state, p + 16, 16);
@@ -5535,6 +5279,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u16_sum_load(&state, p, 16);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 16));
@@ -5578,6 +5324,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u16_sum_load(&state, p, 16);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 16));
@@ -5594,6 +5342,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = u16_sum_load(&state, p, 16);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 16));
@@ -5626,16 +5376,18 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u16_sum_load(&state, p, 16);
@@ -5650,11 +5402,40 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx512_u16(
           vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_sum_load(&state, p, 16);
+          vec high = u16_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
         u16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -5672,9 +5453,10 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -5686,6 +5468,8 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 16);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
           vec high = u16_sum_load(&state, p + a.apart, 16);
@@ -5698,7 +5482,8 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_or_zero_32(first, second, table0);
         const vec v1 = v_lookup_or_zero_32(first, second, table1);
-        u16_sum_store(&state, output, out, u16_sum_fold(v0, v1), room);
+        const vec result = u16_sum_fold(v0, v1);
+        u16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -5713,8 +5498,11 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 16);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 16));
           vec high = u16_sum_load(&state, p + a.apart, 16);
@@ -5725,11 +5513,9 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u16_sum_fold(v0, v1);
         u16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -6680,146 +6466,6 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_sum_slide5s1 {
-  const int16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_sum_slide5s1_middle(
-    struct s16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const int16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_32(inside5, s16_sum_load(&state, row5 + at, 16), identity);
-        const vec shared = s16_sum_fold(s16_sum_fold(v1, v2), s16_sum_fold(v3, v4));
-        upper0 = s16_sum_fold(shared, v0);
-        lower0 = s16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), s16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), s16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_sum_store(&state, output, out + c + to_lower, lower, 16);
-        s16_sum_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_sum_slide5s1_edge(
-    struct s16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const int16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, s16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = s16_sum_fold(s16_sum_fold(v1, v2), s16_sum_fold(v3, v4));
-        upper0 = s16_sum_fold(shared, v0);
-        lower0 = s16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), s16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), s16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -6853,6 +6499,7 @@ OUT_OF_LINE void s16_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -6886,6 +6533,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
         s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
         partial1 = s16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -6897,14 +6546,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
+        s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 16);
+        partial1 = s16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s16_sum state = s16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -6924,7 +6612,7 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -6935,149 +6623,18 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
-      row = s16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, s16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_sum_store(&state, io->output, out, s16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, s16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-        partial3 = s16_sum_fold(partial2, row), partial2 = s16_sum_fold(partial1, row), partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, s16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-        s16_sum_store(&state, output, out, s16_sum_fold(partial3, row), 16);
-        partial3 = s16_sum_fold(partial2, row), partial2 = s16_sum_fold(partial1, row), partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_sum_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -7344,6 +6901,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const int16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 16);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
           vec high = s16_sum_load(&state, p + 16, 16);
@@ -7375,6 +6934,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 16);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
           vec high = s16_sum_load(&state, p + 16, 16);
@@ -7387,6 +6948,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = s16_sum_load(&state, p, 16);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
         vec high = s16_sum_load(&state, p + 16, 16);
@@ -7443,6 +7006,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s16_sum_load(&state, p, 16);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 16));
@@ -7486,6 +7051,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s16_sum_load(&state, p, 16);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 16));
@@ -7502,6 +7069,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = s16_sum_load(&state, p, 16);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 16));
@@ -7534,16 +7103,18 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s16_sum_load(&state, p, 16);
@@ -7558,11 +7129,40 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx512_u16(
           vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_sum_load(&state, p, 16);
+          vec high = s16_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
         s16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -7580,9 +7180,10 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -7594,6 +7195,8 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 16);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
           vec high = s16_sum_load(&state, p + a.apart, 16);
@@ -7606,7 +7209,8 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_or_zero_32(first, second, table0);
         const vec v1 = v_lookup_or_zero_32(first, second, table1);
-        s16_sum_store(&state, output, out, s16_sum_fold(v0, v1), room);
+        const vec result = s16_sum_fold(v0, v1);
+        s16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -7621,8 +7225,11 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 16);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 16));
           vec high = s16_sum_load(&state, p + a.apart, 16);
@@ -7633,11 +7240,9 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s16_sum_fold(v0, v1);
         s16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -8588,146 +8193,6 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_sum_slide5s1 {
-  const uint16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_sum_slide5s1_middle(
-    struct f16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_32(inside5, f16_sum_load(&state, row5 + at, 16), identity);
-        const vec shared = f16_sum_fold(f16_sum_fold(v1, v2), f16_sum_fold(v3, v4));
-        upper0 = f16_sum_fold(shared, v0);
-        lower0 = f16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), f16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), f16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_sum_store(&state, output, out + c + to_lower, lower, 16);
-        f16_sum_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_sum_slide5s1_edge(
-    struct f16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, f16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = f16_sum_fold(f16_sum_fold(v1, v2), f16_sum_fold(v3, v4));
-        upper0 = f16_sum_fold(shared, v0);
-        lower0 = f16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), f16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), f16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct f16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -8761,6 +8226,7 @@ OUT_OF_LINE void f16_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -8794,6 +8260,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = f16_sum_fold(v0, f16_sum_fold(v1, v2));
         f16_sum_store(&state, output, out, f16_sum_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = f16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -8805,14 +8273,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const vec identity = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = f16_sum_fold(v0, f16_sum_fold(v1, v2));
+        f16_sum_store(&state, output, out, f16_sum_fold(partial1, row), 16);
+        partial1 = f16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f16_sum state = f16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -8832,7 +8339,7 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -8843,149 +8350,18 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
-      row = f16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_sum_store(&state, io->output, out, f16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, f16_sum_fold(v3, v4)));
-        partial3 = f16_sum_fold(partial2, row), partial2 = f16_sum_fold(partial1, row), partial1 = f16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, f16_sum_fold(v3, v4)));
-        f16_sum_store(&state, output, out, f16_sum_fold(partial3, row), 16);
-        partial3 = f16_sum_fold(partial2, row), partial2 = f16_sum_fold(partial1, row), partial1 = f16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_sum_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f16_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -9252,6 +8628,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 16);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
           vec high = f16_sum_load(&state, p + 16, 16);
@@ -9283,6 +8661,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 16);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
           vec high = f16_sum_load(&state, p + 16, 16);
@@ -9295,6 +8675,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f16_sum_load(&state, p, 16);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
         vec high = f16_sum_load(&state, p + 16, 16);
@@ -9351,6 +8733,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f16_sum_load(&state, p, 16);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 16));
@@ -9394,6 +8778,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f16_sum_load(&state, p, 16);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 16));
@@ -9410,6 +8796,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f16_sum_load(&state, p, 16);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 16));
@@ -9442,16 +8830,18 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f16_sum_load(&state, p, 16);
@@ -9466,11 +8856,40 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx512_u16(
           vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_sum_load(&state, p, 16);
+          vec high = f16_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
         f16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9488,9 +8907,10 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -9502,6 +8922,8 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 16);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
           vec high = f16_sum_load(&state, p + a.apart, 16);
@@ -9514,7 +8936,8 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_or_zero_32(first, second, table0);
         const vec v1 = v_lookup_or_zero_32(first, second, table1);
-        f16_sum_store(&state, output, out, f16_sum_fold(v0, v1), room);
+        const vec result = f16_sum_fold(v0, v1);
+        f16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -9529,8 +8952,11 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 16);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 16));
           vec high = f16_sum_load(&state, p + a.apart, 16);
@@ -9541,11 +8967,79 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f16_sum_fold(v0, v1);
+        f16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_sum state = f16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f16_sum_load(&state, p, 16);
+          vec high = f16_sum_load(&state, p + a.apart, 16);
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        const vec v0 = v_lookup_or_zero_32(first, second, table0);
+        const vec result = v0;
+        f16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f16_sum_load(&state, p, 16);
+          vec high = f16_sum_load(&state, p + a.apart, 16);
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         f16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -10496,146 +9990,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct bf16_sum_slide5s1 {
-  const uint16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct bf16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_sum_slide5s1_middle(
-    struct bf16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_32(inside5, bf16_sum_load(&state, row5 + at, 16), identity);
-        const vec shared = bf16_sum_fold(bf16_sum_fold(v1, v2), bf16_sum_fold(v3, v4));
-        upper0 = bf16_sum_fold(shared, v0);
-        lower0 = bf16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), bf16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), bf16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_sum_store(&state, output, out + c + to_lower, lower, 16);
-        bf16_sum_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_sum_slide5s1_edge(
-    struct bf16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, bf16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = bf16_sum_fold(bf16_sum_fold(v1, v2), bf16_sum_fold(v3, v4));
-        upper0 = bf16_sum_fold(shared, v0);
-        lower0 = bf16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), bf16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), bf16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct bf16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        bf16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        bf16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void bf16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -10669,6 +10023,7 @@ OUT_OF_LINE void bf16_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -10702,6 +10057,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
         bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = bf16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -10713,14 +10070,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void bf16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
+        bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 16);
+        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct bf16_sum state = bf16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -10740,7 +10136,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -10751,149 +10147,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = bf16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           bf16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           bf16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
-      row = bf16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, bf16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_sum_store(&state, io->output, out, bf16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = bf16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, bf16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-        partial3 = bf16_sum_fold(partial2, row), partial2 = bf16_sum_fold(partial1, row), partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, bf16_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-        bf16_sum_store(&state, output, out, bf16_sum_fold(partial3, row), 16);
-        partial3 = bf16_sum_fold(partial2, row), partial2 = bf16_sum_fold(partial1, row), partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_sum_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = bf16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          bf16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -11160,6 +10425,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 16);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
           vec high = bf16_sum_load(&state, p + 16, 16);
@@ -11191,6 +10458,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 16);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
           vec high = bf16_sum_load(&state, p + 16, 16);
@@ -11203,6 +10472,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = bf16_sum_load(&state, p, 16);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
         vec high = bf16_sum_load(&state, p + 16, 16);
@@ -11259,6 +10530,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = bf16_sum_load(&state, p, 16);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 16));
@@ -11302,6 +10575,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = bf16_sum_load(&state, p, 16);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 16));
@@ -11318,6 +10593,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = bf16_sum_load(&state, p, 16);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 16));
@@ -11350,16 +10627,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = bf16_sum_load(&state, p, 16);
@@ -11374,11 +10653,40 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx512_u16(
           vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_sum_load(&state, p, 16);
+          vec high = bf16_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -11396,9 +10704,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -11410,6 +10719,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 16);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
           vec high = bf16_sum_load(&state, p + a.apart, 16);
@@ -11422,7 +10733,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_or_zero_32(first, second, table0);
         const vec v1 = v_lookup_or_zero_32(first, second, table1);
-        bf16_sum_store(&state, output, out, bf16_sum_fold(v0, v1), room);
+        const vec result = bf16_sum_fold(v0, v1);
+        bf16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -11437,8 +10749,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 16);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 16));
           vec high = bf16_sum_load(&state, p + a.apart, 16);
@@ -11449,11 +10764,79 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = bf16_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = bf16_sum_fold(v0, v1);
+        bf16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = bf16_sum_load(&state, p, 16);
+          vec high = bf16_sum_load(&state, p + a.apart, 16);
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        const vec v0 = v_lookup_or_zero_32(first, second, table0);
+        const vec result = v0;
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = bf16_sum_load(&state, p, 16);
+          vec high = bf16_sum_load(&state, p + a.apart, 16);
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -12400,146 +11783,6 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_sum_slide5s1 {
-  const float* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_sum_slide5s1_middle(
-    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 16), identity);
-        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, 16);
-        f32_sum_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_sum_slide5s1_edge(
-    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f32_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct f32_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f32_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -12573,6 +11816,7 @@ OUT_OF_LINE void f32_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
       v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -12606,6 +11850,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_32(v0, v2, table1);
       const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
         f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
         partial1 = f32_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -12617,14 +11863,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 1 * channels)));
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 16), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v2, table1);
+        const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 16);
+        partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f32_sum state = f32_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const bool is_wide = run > 64;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -12644,7 +11929,7 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -12655,149 +11940,18 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f32_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f32_sum_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f32_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
-      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
-  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
-      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
-  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
-      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 16), identity);
-      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 16), identity);
-      const vec v1 = v_permute_32(v0, v4, table1);
-      const vec v2 = v_permute_32(v0, v4, table2);
-      const vec v3 = v_permute_32(v0, v4, table3);
-      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 16);
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_sum_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f32_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_sum_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -13064,6 +12218,10 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 16);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
           vec low = f32_sum_load(&state, p, 16);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
           vec high = f32_sum_load(&state, p + 16, 16);
@@ -13095,6 +12253,10 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 16);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
           vec low = f32_sum_load(&state, p, 16);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
           vec high = f32_sum_load(&state, p + 16, 16);
@@ -13107,6 +12269,10 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 16);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 16 + offset1);
         vec low = f32_sum_load(&state, p, 16);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
         vec high = f32_sum_load(&state, p + 16, 16);
@@ -13163,6 +12329,10 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 16 + offset2);
           vec low = f32_sum_load(&state, p, 16);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 16));
@@ -13206,6 +12376,10 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 16 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 16 + offset2);
           vec low = f32_sum_load(&state, p, 16);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 16));
@@ -13222,6 +12396,10 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 16 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 16 + offset2);
         vec low = f32_sum_load(&state, p, 16);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 16));
@@ -13254,16 +12432,18 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx512_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f32_sum_load(&state, p, 16);
@@ -13278,11 +12458,40 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx512_u16(
           vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_sum_load(&state, p, 16);
+          vec high = f32_sum_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 16));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -13300,9 +12509,10 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -13314,6 +12524,10 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f32_sum_load(&state, p, 16);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
           vec high = f32_sum_load(&state, p + a.apart, 16);
@@ -13326,7 +12540,8 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         }
         const vec v0 = v_lookup_or_zero_32(first, second, table0);
         const vec v1 = v_lookup_or_zero_32(first, second, table1);
-        f32_sum_store(&state, output, out, f32_sum_fold(v0, v1), room);
+        const vec result = f32_sum_fold(v0, v1);
+        f32_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -13341,8 +12556,13 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f32_sum_load(&state, p, 16);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 16));
           vec high = f32_sum_load(&state, p + a.apart, 16);
@@ -13353,11 +12573,410 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
           vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_32(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f32_sum_fold(result, v_lookup_or_zero_32(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_32(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f32_sum_fold(v0, v1);
+        f32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_sum_slide5s1 {
+  const float* rows[6];
+  mask32 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_sum_slide5s1_middle(
+    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const float* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 16), identity);
+        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, 16);
+        f32_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_sum_slide5s1_edge(
+    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const float* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f32_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct f32_sum_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 16), within(cells - (cell), 16)), v, f32_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
+  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
+      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
+  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
+      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 16), identity);
+      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 16), identity);
+      const vec v1 = v_permute_32(v0, v4, table1);
+      const vec v2 = v_permute_32(v0, v4, table2);
+      const vec v3 = v_permute_32(v0, v4, table3);
+      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 16), identity);
+      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 16), identity);
+      const vec v1 = v_permute_32(v0, v4, table1);
+      const vec v2 = v_permute_32(v0, v4, table2);
+      const vec v3 = v_permute_32(v0, v4, table3);
+      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 16);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_sum_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_sum_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
+      v_splat_32(1 * channels), v_splat_32(16 - 3 * channels)));
+  const vec table2 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 2 * channels),
+      v_splat_32(2 * channels), v_splat_32(16 - 2 * channels)));
+  const vec table3 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 3 * channels),
+      v_splat_32(3 * channels), v_splat_32(16 - 1 * channels)));
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 16), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 16 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside4 = m_between_32(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 16), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 16), identity);
+        const vec v1 = v_permute_32(v0, v4, table1);
+        const vec v2 = v_permute_32(v0, v4, table2);
+        const vec v3 = v_permute_32(v0, v4, table3);
+        const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 16);
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 64;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f32_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_sum_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
+      }
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          vec low = f32_sum_load(&state, p, 16);
+          vec high = f32_sum_load(&state, p + a.apart, 16);
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_32(first, second, table0);
+        const vec result = v0;
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          vec low = f32_sum_load(&state, p, 16);
+          vec high = f32_sum_load(&state, p + a.apart, 16);
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_32(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -14181,146 +13800,6 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx512_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f64_sum_slide5s1 {
-  const double* rows[6];
-  mask64 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f64_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_sum_slide5s1_middle(
-    struct f64_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
-  const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
-  const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
-  const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
-  const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
-  const double* const row5 = pair->rows[5];
-  const mask64 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
-        const vec v5 = v_select_64(inside5, f64_sum_load(&state, row5 + at, 8), identity);
-        const vec shared = f64_sum_fold(f64_sum_fold(v1, v2), f64_sum_fold(v3, v4));
-        upper0 = f64_sum_fold(shared, v0);
-        lower0 = f64_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), f64_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), f64_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_sum_store(&state, output, out + c + to_lower, lower, 8);
-        f64_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_sum_slide5s1_edge(
-    struct f64_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
-  const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
-  const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
-  const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
-  const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
-  const double* const row5 = pair->rows[5];
-  const mask64 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_64(inside5, f64_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = f64_sum_fold(f64_sum_fold(v1, v2), f64_sum_fold(v3, v4));
-        upper0 = f64_sum_fold(shared, v0);
-        lower0 = f64_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), f64_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), f64_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f64_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_slide_5s1__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct f64_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 8 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f64_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f64_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f64_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -14354,6 +13833,7 @@ OUT_OF_LINE void f64_sum_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
       v_splat_64(1 * channels), v_splat_64(8 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -14387,6 +13867,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_64(v0, v2, table1);
       const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
         f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const double*) output + out);
         partial1 = f64_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -14398,14 +13880,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f64_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
+      v_splat_64(1 * channels), v_splat_64(8 - 1 * channels)));
+
+  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask64 inside0 = m_between_64(0, 8), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_64(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside2 = m_between_64(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const double* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 8), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v1 = v_permute_64(v0, v2, table1);
+        const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
+        f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 8);
+        partial1 = f64_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f64_sum state = f64_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
+  const bool is_wide = run > 32;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 1024 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -14425,7 +13946,7 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__avx512_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -14436,149 +13957,18 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__avx512_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f64_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f64_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f64_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f64_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const double* p = (const double*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f64_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f64_sum_fold(row, v_select_64(m_between_64(within(-(cell), 8), within(cells - (cell), 8)), v, f64_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f64_sum_store(&state, io->output, out, f64_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f64_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f64_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
-      v_splat_64(1 * channels), v_splat_64(8 - 3 * channels)));
-  const vec table2 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 2 * channels),
-      v_splat_64(2 * channels), v_splat_64(8 - 2 * channels)));
-  const vec table3 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 3 * channels),
-      v_splat_64(3 * channels), v_splat_64(8 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const double* const input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask64 inside0 = m_between_64(0, 8), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_64(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside4 = m_between_64(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const double* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 8), identity);
-      const vec v4 = v_select_64(inside4, f64_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec v1 = v_permute_64(v0, v4, table1);
-      const vec v2 = v_permute_64(v0, v4, table2);
-      const vec v3 = v_permute_64(v0, v4, table3);
-      const vec row = f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, f64_sum_fold(v3, v4)));
-        partial3 = f64_sum_fold(partial2, row), partial2 = f64_sum_fold(partial1, row), partial1 = f64_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 8), identity);
-      const vec v4 = v_select_64(inside4, f64_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec v1 = v_permute_64(v0, v4, table1);
-      const vec v2 = v_permute_64(v0, v4, table2);
-      const vec v3 = v_permute_64(v0, v4, table3);
-      const vec row = f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, f64_sum_fold(v3, v4)));
-        f64_sum_store(&state, output, out, f64_sum_fold(partial3, row), 8);
-        partial3 = f64_sum_fold(partial2, row), partial2 = f64_sum_fold(partial1, row), partial1 = f64_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f64_sum_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_descend_5s1__avx512_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f64_sum state = f64_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 1024 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const double* const input = (const double*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const double*) io->input_begin;
-    const ptrdiff_t ahead = (const double*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f64_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f64_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f64_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -14845,6 +14235,10 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         const double* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 8);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
           vec low = f64_sum_load(&state, p, 8);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
           vec high = f64_sum_load(&state, p + 8, 8);
@@ -14876,6 +14270,10 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 8);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
           vec low = f64_sum_load(&state, p, 8);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
           vec high = f64_sum_load(&state, p + 8, 8);
@@ -14888,6 +14286,10 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 8);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 8 + offset1);
         vec low = f64_sum_load(&state, p, 8);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
         vec high = f64_sum_load(&state, p + 8, 8);
@@ -14944,6 +14346,10 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 8 + offset2);
           vec low = f64_sum_load(&state, p, 8);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 8));
@@ -14987,6 +14393,10 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 8 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 8 + offset2);
           vec low = f64_sum_load(&state, p, 8);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 8));
@@ -15003,6 +14413,10 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 8 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 8 + offset2);
         vec low = f64_sum_load(&state, p, 8);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 8));
@@ -15035,16 +14449,18 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__avx512_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f64_sum_load(&state, p, 8);
@@ -15059,11 +14475,40 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__avx512_u8(
           vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_sum_load(&state, p, 8);
+          vec high = f64_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -15081,9 +14526,10 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__avx512_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -15095,6 +14541,10 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__avx512_u8(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f64_sum_load(&state, p, 8);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
           vec high = f64_sum_load(&state, p + a.apart, 8);
@@ -15107,7 +14557,8 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__avx512_u8(
         }
         const vec v0 = v_lookup_or_zero_64(first, second, table0);
         const vec v1 = v_lookup_or_zero_64(first, second, table1);
-        f64_sum_store(&state, output, out, f64_sum_fold(v0, v1), room);
+        const vec result = f64_sum_fold(v0, v1);
+        f64_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -15122,8 +14573,13 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__avx512_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = f64_sum_load(&state, p, 8);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 8));
           vec high = f64_sum_load(&state, p + a.apart, 8);
@@ -15134,11 +14590,81 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__avx512_u8(
           vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_64(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f64_sum_fold(result, v_lookup_or_zero_64(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_64(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_64(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f64_sum_fold(v0, v1);
+        f64_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_sum state = f64_sum_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          vec low = f64_sum_load(&state, p, 8);
+          vec high = f64_sum_load(&state, p + a.apart, 8);
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        const vec v0 = v_lookup_or_zero_64(first, second, table0);
+        const vec result = v0;
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          vec low = f64_sum_load(&state, p, 8);
+          vec high = f64_sum_load(&state, p + a.apart, 8);
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_64(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }

@@ -83,6 +83,7 @@ OUT_OF_LINE void u8_min_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
       v_splat_8(1 * channels), v_splat_8(64 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -116,6 +117,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_8(v0, v2, table1);
       const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
         u8_min_store(&state, output, out, u8_min_fold(partial1, row), 64);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
         partial1 = u8_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -127,14 +130,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 1 * channels)));
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 64), identity);
+        const vec v1 = v_permute_8(v0, v2, table1);
+        const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
+        u8_min_store(&state, output, out, u8_min_fold(partial1, row), 64);
+        partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u8_minpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u8_min state = u8_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -154,7 +196,7 @@ void simdpool_u8_minpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -165,149 +207,18 @@ void simdpool_u8_minpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u8_min_descend3s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, u8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
-      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
-  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
-      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
-  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
-      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 64, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 64 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec v1 = v_permute_8(v0, v4, table1);
-      const vec v2 = v_permute_8(v0, v4, table2);
-      const vec v3 = v_permute_8(v0, v4, table3);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec v1 = v_permute_8(v0, v4, table1);
-      const vec v2 = v_permute_8(v0, v4, table2);
-      const vec v3 = v_permute_8(v0, v4, table3);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 64);
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_min_store(&state, output, out, partial3, 64);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 64);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
-      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -575,6 +486,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
         const uint8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           vec high = u8_min_load(&state, p + 64, 64);
@@ -606,6 +521,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           vec high = u8_min_load(&state, p + 64, 64);
@@ -618,6 +537,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 64);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
         vec low = u8_min_load(&state, p, 64);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
         vec high = u8_min_load(&state, p + 64, 64);
@@ -675,6 +598,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           low = u8_min_fold(low, u8_min_load(&state, p + offset2, 64));
@@ -718,6 +645,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           low = u8_min_fold(low, u8_min_load(&state, p + offset2, 64));
@@ -734,6 +665,10 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 64 + offset2);
         vec low = u8_min_load(&state, p, 64);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
         low = u8_min_fold(low, u8_min_load(&state, p + offset2, 64));
@@ -766,16 +701,18 @@ void simdpool_u8_minpool_minmax_ukernel_gather__avx512vbmi_u64(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u8_min_load(&state, p, 64);
@@ -790,11 +727,40 @@ void simdpool_u8_minpool_minmax_ukernel_gather__avx512vbmi_u64(
           vec high = u8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_min_load(&state, p, 64);
+          vec high = u8_min_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 64));
+            high = u8_min_fold(high, u8_min_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         u8_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -812,9 +778,10 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -826,6 +793,10 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
         const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           vec high = u8_min_load(&state, p + a.apart, 64);
@@ -838,7 +809,8 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        u8_min_store(&state, output, out, u8_min_fold(v0, v1), room);
+        const vec result = u8_min_fold(v0, v1);
+        u8_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -853,8 +825,13 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = u8_min_load(&state, p, 64);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 64));
           vec high = u8_min_load(&state, p + a.apart, 64);
@@ -865,12 +842,199 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
           vec high = u8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u8_min_fold(v0, v1);
         u8_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, u8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
+  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
+      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
+  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
+      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 64, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 64 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v4, table1);
+      const vec v2 = v_permute_8(v0, v4, table2);
+      const vec v3 = v_permute_8(v0, v4, table3);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v4, table1);
+      const vec v2 = v_permute_8(v0, v4, table2);
+      const vec v3 = v_permute_8(v0, v4, table3);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 64);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_min_store(&state, output, out, partial3, 64);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
+  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
+      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
+  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
+      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 64), identity);
+        const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 64), identity);
+        const vec v1 = v_permute_8(v0, v4, table1);
+        const vec v2 = v_permute_8(v0, v4, table2);
+        const vec v3 = v_permute_8(v0, v4, table3);
+        const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 64);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 64);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
+      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -956,6 +1120,7 @@ OUT_OF_LINE void s8_min_descend3s1_middle(
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
       v_splat_8(1 * channels), v_splat_8(64 - 1 * channels)));
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -989,6 +1154,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v1 = v_permute_8(v0, v2, table1);
       const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
         s8_min_store(&state, output, out, s8_min_fold(partial1, row), 64);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
         partial1 = s8_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -1000,14 +1167,53 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 1 * channels)));
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 64), identity);
+        const vec v1 = v_permute_8(v0, v2, table1);
+        const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
+        s8_min_store(&state, output, out, s8_min_fold(partial1, row), 64);
+        partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s8_minpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s8_min state = s8_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -1027,7 +1233,7 @@ void simdpool_s8_minpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -1038,149 +1244,18 @@ void simdpool_s8_minpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s8_min_descend3s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, s8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
-      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
-  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
-      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
-  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
-      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 64, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 64 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec v1 = v_permute_8(v0, v4, table1);
-      const vec v2 = v_permute_8(v0, v4, table2);
-      const vec v3 = v_permute_8(v0, v4, table3);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
-      const vec v1 = v_permute_8(v0, v4, table1);
-      const vec v2 = v_permute_8(v0, v4, table2);
-      const vec v3 = v_permute_8(v0, v4, table3);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 64);
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_min_store(&state, output, out, partial3, 64);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 64);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
-      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -1448,6 +1523,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
         const int8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           vec high = s8_min_load(&state, p + 64, 64);
@@ -1479,6 +1558,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           vec high = s8_min_load(&state, p + 64, 64);
@@ -1491,6 +1574,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 64);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
         vec low = s8_min_load(&state, p, 64);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
         vec high = s8_min_load(&state, p + 64, 64);
@@ -1548,6 +1635,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           low = s8_min_fold(low, s8_min_load(&state, p + offset2, 64));
@@ -1591,6 +1682,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       for (ptrdiff_t x = 0; x < whole; x += 64) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           low = s8_min_fold(low, s8_min_load(&state, p + offset2, 64));
@@ -1607,6 +1702,10 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 64 + offset2);
         vec low = s8_min_load(&state, p, 64);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
         low = s8_min_fold(low, s8_min_load(&state, p + offset2, 64));
@@ -1639,16 +1738,18 @@ void simdpool_s8_minpool_minmax_ukernel_gather__avx512vbmi_u64(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 64);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s8_min_load(&state, p, 64);
@@ -1663,11 +1764,40 @@ void simdpool_s8_minpool_minmax_ukernel_gather__avx512vbmi_u64(
           vec high = s8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_min_load(&state, p, 64);
+          vec high = s8_min_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 64));
+            high = s8_min_fold(high, s8_min_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         s8_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1685,9 +1815,10 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 64);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1699,6 +1830,10 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
         const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           vec high = s8_min_load(&state, p + a.apart, 64);
@@ -1711,7 +1846,8 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        s8_min_store(&state, output, out, s8_min_fold(v0, v1), room);
+        const vec result = s8_min_fold(v0, v1);
+        s8_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -1726,8 +1862,13 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
           vec low = s8_min_load(&state, p, 64);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 64));
           vec high = s8_min_load(&state, p + a.apart, 64);
@@ -1738,12 +1879,199 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
           vec high = s8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s8_min_fold(v0, v1);
         s8_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, s8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
+  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
+      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
+  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
+      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 64, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 64 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v4, table1);
+      const vec v2 = v_permute_8(v0, v4, table2);
+      const vec v3 = v_permute_8(v0, v4, table3);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v4, table1);
+      const vec v2 = v_permute_8(v0, v4, table2);
+      const vec v3 = v_permute_8(v0, v4, table3);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 64);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_min_store(&state, output, out, partial3, 64);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
+  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
+      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
+  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
+      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 64), identity);
+        const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 64), identity);
+        const vec v1 = v_permute_8(v0, v4, table1);
+        const vec v2 = v_permute_8(v0, v4, table2);
+        const vec v3 = v_permute_8(v0, v4, table3);
+        const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 64);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 64);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
+      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
+        }
       }
     }
   }

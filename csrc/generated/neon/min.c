@@ -728,131 +728,6 @@ void simdpool_u8_minpool_minmax_ukernel_slide_3s2__neon_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_min_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_min_slide5s1_middle(
-    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, 16);
-        const vec v1 = u8_min_load(&state, row1 + at, 16);
-        const vec v2 = u8_min_load(&state, row2 + at, 16);
-        const vec v3 = u8_min_load(&state, row3 + at, 16);
-        const vec v4 = u8_min_load(&state, row4 + at, 16);
-        const vec v5 = u8_min_load(&state, row5 + at, 16);
-        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, 16);
-        u8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_min_slide5s1_edge(
-    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, channels);
-        const vec v1 = u8_min_load(&state, row1 + at, channels);
-        const vec v2 = u8_min_load(&state, row2 + at, channels);
-        const vec v3 = u8_min_load(&state, row3 + at, channels);
-        const vec v4 = u8_min_load(&state, row4 + at, channels);
-        const vec v5 = u8_min_load(&state, row5 + at, channels);
-        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, channels);
-        u8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_slide_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u8_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u8_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -884,6 +759,7 @@ OUT_OF_LINE void u8_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -918,6 +794,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
       const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
         u8_min_store(&state, output, out, u8_min_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
         partial1 = u8_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -929,14 +807,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+        const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+        const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
+        u8_min_store(&state, output, out, u8_min_fold(partial1, row), 16);
+        partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u8_minpool_minmax_ukernel_descend_3s1__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u8_min state = u8_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -956,7 +872,7 @@ void simdpool_u8_minpool_minmax_ukernel_descend_3s1__neon_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -967,146 +883,18 @@ void simdpool_u8_minpool_minmax_ukernel_descend_3s1__neon_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u8_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 16);
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_min_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_descend_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -1369,6 +1157,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         const uint8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_min_load(&state, p, 16);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
           vec high = u8_min_load(&state, p + 16, 16);
@@ -1400,6 +1190,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_min_load(&state, p, 16);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
           vec high = u8_min_load(&state, p + 16, 16);
@@ -1412,6 +1204,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = u8_min_load(&state, p, 16);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
         vec high = u8_min_load(&state, p + 16, 16);
@@ -1467,6 +1261,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u8_min_load(&state, p, 16);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
           low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
@@ -1510,6 +1306,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u8_min_load(&state, p, 16);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
           low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
@@ -1526,6 +1324,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = u8_min_load(&state, p, 16);
         low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
         low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
@@ -1558,16 +1358,18 @@ void simdpool_u8_minpool_minmax_ukernel_gather__neon_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u8_min_load(&state, p, 16);
@@ -1582,11 +1384,40 @@ void simdpool_u8_minpool_minmax_ukernel_gather__neon_u16(
           vec high = u8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_min_load(&state, p, 16);
+          vec high = u8_min_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = u8_min_fold(high, u8_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         u8_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1604,9 +1435,10 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__neon_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1618,6 +1450,8 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__neon_u16(
         const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_min_load(&state, p, 16);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
           vec high = u8_min_load(&state, p + a.apart, 16);
@@ -1630,7 +1464,8 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__neon_u16(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        u8_min_store(&state, output, out, u8_min_fold(v0, v1), room);
+        const vec result = u8_min_fold(v0, v1);
+        u8_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -1645,8 +1480,11 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__neon_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_min_load(&state, p, 16);
           low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
           vec high = u8_min_load(&state, p + a.apart, 16);
@@ -1657,12 +1495,318 @@ void simdpool_u8_minpool_minmax_ukernel_gather_2x2__neon_u16(
           vec high = u8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u8_min_fold(v0, v1);
         u8_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_min_slide5s1 {
+  const uint8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_min_slide5s1_middle(
+    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, 16);
+        const vec v1 = u8_min_load(&state, row1 + at, 16);
+        const vec v2 = u8_min_load(&state, row2 + at, 16);
+        const vec v3 = u8_min_load(&state, row3 + at, 16);
+        const vec v4 = u8_min_load(&state, row4 + at, 16);
+        const vec v5 = u8_min_load(&state, row5 + at, 16);
+        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, 16);
+        u8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_min_slide5s1_edge(
+    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_min_load(&state, row0 + at, channels);
+        const vec v1 = u8_min_load(&state, row1 + at, channels);
+        const vec v2 = u8_min_load(&state, row2 + at, channels);
+        const vec v3 = u8_min_load(&state, row3 + at, channels);
+        const vec v4 = u8_min_load(&state, row4 + at, channels);
+        const vec v5 = u8_min_load(&state, row5 + at, channels);
+        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
+        upper0 = u8_min_fold(shared, v0);
+        lower0 = u8_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_min_store(&state, output, out + c + to_lower, lower, channels);
+        u8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_slide_5s1__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct u8_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 16);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_min_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_min state = u8_min_prepare(params);
+  const vec identity = u8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 16 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
+        const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
+        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
+        const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
+        const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
+        const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
+        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 16);
+        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u8_minpool_minmax_ukernel_descend_5s1__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_min state = u8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -2393,131 +2537,6 @@ void simdpool_s8_minpool_minmax_ukernel_slide_3s2__neon_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_min_slide5s1 {
-  const int8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_min_slide5s1_middle(
-    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, 16);
-        const vec v1 = s8_min_load(&state, row1 + at, 16);
-        const vec v2 = s8_min_load(&state, row2 + at, 16);
-        const vec v3 = s8_min_load(&state, row3 + at, 16);
-        const vec v4 = s8_min_load(&state, row4 + at, 16);
-        const vec v5 = s8_min_load(&state, row5 + at, 16);
-        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, 16);
-        s8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_min_slide5s1_edge(
-    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, channels);
-        const vec v1 = s8_min_load(&state, row1 + at, channels);
-        const vec v2 = s8_min_load(&state, row2 + at, channels);
-        const vec v3 = s8_min_load(&state, row3 + at, channels);
-        const vec v4 = s8_min_load(&state, row4 + at, channels);
-        const vec v5 = s8_min_load(&state, row5 + at, channels);
-        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, channels);
-        s8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_slide_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s8_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s8_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -2549,6 +2568,7 @@ OUT_OF_LINE void s8_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -2583,6 +2603,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
       const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
         s8_min_store(&state, output, out, s8_min_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
         partial1 = s8_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -2594,14 +2616,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+        const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+        const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
+        s8_min_store(&state, output, out, s8_min_fold(partial1, row), 16);
+        partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s8_minpool_minmax_ukernel_descend_3s1__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s8_min state = s8_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -2621,7 +2681,7 @@ void simdpool_s8_minpool_minmax_ukernel_descend_3s1__neon_u16(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -2632,146 +2692,18 @@ void simdpool_s8_minpool_minmax_ukernel_descend_3s1__neon_u16(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s8_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 16);
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_min_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_descend_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -3034,6 +2966,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         const int8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_min_load(&state, p, 16);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
           vec high = s8_min_load(&state, p + 16, 16);
@@ -3065,6 +2999,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_min_load(&state, p, 16);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
           vec high = s8_min_load(&state, p + 16, 16);
@@ -3077,6 +3013,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = s8_min_load(&state, p, 16);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
         vec high = s8_min_load(&state, p + 16, 16);
@@ -3132,6 +3070,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s8_min_load(&state, p, 16);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
           low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
@@ -3175,6 +3115,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       for (ptrdiff_t x = 0; x < whole; x += 16) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s8_min_load(&state, p, 16);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
           low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
@@ -3191,6 +3133,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = s8_min_load(&state, p, 16);
         low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
         low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
@@ -3223,16 +3167,18 @@ void simdpool_s8_minpool_minmax_ukernel_gather__neon_u16(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 16);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s8_min_load(&state, p, 16);
@@ -3247,11 +3193,40 @@ void simdpool_s8_minpool_minmax_ukernel_gather__neon_u16(
           vec high = s8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_min_load(&state, p, 16);
+          vec high = s8_min_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
+            high = s8_min_fold(high, s8_min_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         s8_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3269,9 +3244,10 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__neon_u16(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 16);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3283,6 +3259,8 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__neon_u16(
         const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_min_load(&state, p, 16);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
           vec high = s8_min_load(&state, p + a.apart, 16);
@@ -3295,7 +3273,8 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__neon_u16(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        s8_min_store(&state, output, out, s8_min_fold(v0, v1), room);
+        const vec result = s8_min_fold(v0, v1);
+        s8_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -3310,8 +3289,11 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__neon_u16(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_min_load(&state, p, 16);
           low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
           vec high = s8_min_load(&state, p + a.apart, 16);
@@ -3322,12 +3304,318 @@ void simdpool_s8_minpool_minmax_ukernel_gather_2x2__neon_u16(
           vec high = s8_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s8_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s8_min_fold(v0, v1);
         s8_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s8_min_slide5s1 {
+  const int8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_min_slide5s1_middle(
+    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, 16);
+        const vec v1 = s8_min_load(&state, row1 + at, 16);
+        const vec v2 = s8_min_load(&state, row2 + at, 16);
+        const vec v3 = s8_min_load(&state, row3 + at, 16);
+        const vec v4 = s8_min_load(&state, row4 + at, 16);
+        const vec v5 = s8_min_load(&state, row5 + at, 16);
+        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v5);
+      }
+      {
+        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, 16);
+        s8_min_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_min_slide5s1_edge(
+    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_min_load(&state, row0 + at, channels);
+        const vec v1 = s8_min_load(&state, row1 + at, channels);
+        const vec v2 = s8_min_load(&state, row2 + at, channels);
+        const vec v3 = s8_min_load(&state, row3 + at, channels);
+        const vec v4 = s8_min_load(&state, row4 + at, channels);
+        const vec v5 = s8_min_load(&state, row5 + at, channels);
+        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
+        upper0 = s8_min_fold(shared, v0);
+        lower0 = s8_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_min_store(&state, output, out + c + to_lower, lower, channels);
+        s8_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_slide_5s1__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct s8_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s8_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s8_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s8_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
+      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 16);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s8_min_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_min state = s8_min_prepare(params);
+  const vec identity = s8_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 16 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
+        const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
+        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
+        const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
+        const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
+        const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
+        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 16);
+        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_s8_minpool_minmax_ukernel_descend_5s1__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s8_min state = s8_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -4058,131 +4346,6 @@ void simdpool_u16_minpool_minmax_ukernel_slide_3s2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_min_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_min_slide5s1_middle(
-    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, 8);
-        const vec v1 = u16_min_load(&state, row1 + at, 8);
-        const vec v2 = u16_min_load(&state, row2 + at, 8);
-        const vec v3 = u16_min_load(&state, row3 + at, 8);
-        const vec v4 = u16_min_load(&state, row4 + at, 8);
-        const vec v5 = u16_min_load(&state, row5 + at, 8);
-        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, 8);
-        u16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_min_slide5s1_edge(
-    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, channels);
-        const vec v1 = u16_min_load(&state, row1 + at, channels);
-        const vec v2 = u16_min_load(&state, row2 + at, channels);
-        const vec v3 = u16_min_load(&state, row3 + at, channels);
-        const vec v4 = u16_min_load(&state, row4 + at, channels);
-        const vec v5 = u16_min_load(&state, row5 + at, channels);
-        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, channels);
-        u16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u16_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u16_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -4214,6 +4377,7 @@ OUT_OF_LINE void u16_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -4248,6 +4412,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
       const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
         u16_min_store(&state, output, out, u16_min_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = u16_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -4259,14 +4425,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u16_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+        const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
+        u16_min_store(&state, output, out, u16_min_fold(partial1, row), 8);
+        partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u16_minpool_minmax_ukernel_descend_3s1__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u16_min state = u16_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -4286,7 +4490,7 @@ void simdpool_u16_minpool_minmax_ukernel_descend_3s1__neon_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -4297,146 +4501,18 @@ void simdpool_u16_minpool_minmax_ukernel_descend_3s1__neon_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u16_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u16_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 8);
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_min_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_descend_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -4699,6 +4775,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_min_load(&state, p, 8);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
           vec high = u16_min_load(&state, p + 8, 8);
@@ -4730,6 +4808,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_min_load(&state, p, 8);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
           vec high = u16_min_load(&state, p + 8, 8);
@@ -4742,6 +4822,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = u16_min_load(&state, p, 8);
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
         vec high = u16_min_load(&state, p + 8, 8);
@@ -4797,6 +4879,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u16_min_load(&state, p, 8);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
           low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
@@ -4840,6 +4924,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u16_min_load(&state, p, 8);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
           low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
@@ -4856,6 +4942,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = u16_min_load(&state, p, 8);
         low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
         low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
@@ -4888,16 +4976,18 @@ void simdpool_u16_minpool_minmax_ukernel_gather__neon_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u16_min_load(&state, p, 8);
@@ -4912,11 +5002,40 @@ void simdpool_u16_minpool_minmax_ukernel_gather__neon_u8(
           vec high = u16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_min_load(&state, p, 8);
+          vec high = u16_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = u16_min_fold(high, u16_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         u16_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -4934,9 +5053,10 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__neon_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -4948,6 +5068,8 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__neon_u8(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_min_load(&state, p, 8);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
           vec high = u16_min_load(&state, p + a.apart, 8);
@@ -4960,7 +5082,8 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__neon_u8(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        u16_min_store(&state, output, out, u16_min_fold(v0, v1), room);
+        const vec result = u16_min_fold(v0, v1);
+        u16_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -4975,8 +5098,11 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__neon_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_min_load(&state, p, 8);
           low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
           vec high = u16_min_load(&state, p + a.apart, 8);
@@ -4987,12 +5113,318 @@ void simdpool_u16_minpool_minmax_ukernel_gather_2x2__neon_u8(
           vec high = u16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u16_min_fold(v0, v1);
         u16_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u16_min_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_min_slide5s1_middle(
+    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, 8);
+        const vec v1 = u16_min_load(&state, row1 + at, 8);
+        const vec v2 = u16_min_load(&state, row2 + at, 8);
+        const vec v3 = u16_min_load(&state, row3 + at, 8);
+        const vec v4 = u16_min_load(&state, row4 + at, 8);
+        const vec v5 = u16_min_load(&state, row5 + at, 8);
+        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v5);
+      }
+      {
+        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, 8);
+        u16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_min_slide5s1_edge(
+    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_min_load(&state, row0 + at, channels);
+        const vec v1 = u16_min_load(&state, row1 + at, channels);
+        const vec v2 = u16_min_load(&state, row2 + at, channels);
+        const vec v3 = u16_min_load(&state, row3 + at, channels);
+        const vec v4 = u16_min_load(&state, row4 + at, channels);
+        const vec v5 = u16_min_load(&state, row5 + at, channels);
+        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
+        upper0 = u16_min_fold(shared, v0);
+        lower0 = u16_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_min_store(&state, output, out + c + to_lower, lower, channels);
+        u16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_u16_minpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u16_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u16_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u16_min state = u16_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u16_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 8);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u16_min_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u16_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u16_min state = u16_min_prepare(params);
+  const vec identity = u16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
+        const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
+        const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
+        const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
+        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 8);
+        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u16_minpool_minmax_ukernel_descend_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u16_min state = u16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u16_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -5723,131 +6155,6 @@ void simdpool_s16_minpool_minmax_ukernel_slide_3s2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_min_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_min_slide5s1_middle(
-    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, 8);
-        const vec v1 = s16_min_load(&state, row1 + at, 8);
-        const vec v2 = s16_min_load(&state, row2 + at, 8);
-        const vec v3 = s16_min_load(&state, row3 + at, 8);
-        const vec v4 = s16_min_load(&state, row4 + at, 8);
-        const vec v5 = s16_min_load(&state, row5 + at, 8);
-        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, 8);
-        s16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_min_slide5s1_edge(
-    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, channels);
-        const vec v1 = s16_min_load(&state, row1 + at, channels);
-        const vec v2 = s16_min_load(&state, row2 + at, channels);
-        const vec v3 = s16_min_load(&state, row3 + at, channels);
-        const vec v4 = s16_min_load(&state, row4 + at, channels);
-        const vec v5 = s16_min_load(&state, row5 + at, channels);
-        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, channels);
-        s16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s16_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s16_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -5879,6 +6186,7 @@ OUT_OF_LINE void s16_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -5913,6 +6221,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
       const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
         s16_min_store(&state, output, out, s16_min_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
         partial1 = s16_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -5924,14 +6234,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s16_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+        const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
+        s16_min_store(&state, output, out, s16_min_fold(partial1, row), 8);
+        partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s16_minpool_minmax_ukernel_descend_3s1__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s16_min state = s16_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -5951,7 +6299,7 @@ void simdpool_s16_minpool_minmax_ukernel_descend_3s1__neon_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -5962,146 +6310,18 @@ void simdpool_s16_minpool_minmax_ukernel_descend_3s1__neon_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s16_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s16_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 8);
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_min_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_descend_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -6364,6 +6584,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         const int16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_min_load(&state, p, 8);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
           vec high = s16_min_load(&state, p + 8, 8);
@@ -6395,6 +6617,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_min_load(&state, p, 8);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
           vec high = s16_min_load(&state, p + 8, 8);
@@ -6407,6 +6631,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = s16_min_load(&state, p, 8);
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
         vec high = s16_min_load(&state, p + 8, 8);
@@ -6462,6 +6688,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s16_min_load(&state, p, 8);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
           low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
@@ -6505,6 +6733,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s16_min_load(&state, p, 8);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
           low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
@@ -6521,6 +6751,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = s16_min_load(&state, p, 8);
         low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
         low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
@@ -6553,16 +6785,18 @@ void simdpool_s16_minpool_minmax_ukernel_gather__neon_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s16_min_load(&state, p, 8);
@@ -6577,11 +6811,40 @@ void simdpool_s16_minpool_minmax_ukernel_gather__neon_u8(
           vec high = s16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_min_load(&state, p, 8);
+          vec high = s16_min_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
+            high = s16_min_fold(high, s16_min_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         s16_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -6599,9 +6862,10 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__neon_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -6613,6 +6877,8 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__neon_u8(
         const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_min_load(&state, p, 8);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
           vec high = s16_min_load(&state, p + a.apart, 8);
@@ -6625,7 +6891,8 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__neon_u8(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        s16_min_store(&state, output, out, s16_min_fold(v0, v1), room);
+        const vec result = s16_min_fold(v0, v1);
+        s16_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -6640,8 +6907,11 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__neon_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_min_load(&state, p, 8);
           low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
           vec high = s16_min_load(&state, p + a.apart, 8);
@@ -6652,12 +6922,318 @@ void simdpool_s16_minpool_minmax_ukernel_gather_2x2__neon_u8(
           vec high = s16_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s16_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s16_min_fold(v0, v1);
         s16_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s16_min_slide5s1 {
+  const int16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct s16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_min_slide5s1_middle(
+    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, 8);
+        const vec v1 = s16_min_load(&state, row1 + at, 8);
+        const vec v2 = s16_min_load(&state, row2 + at, 8);
+        const vec v3 = s16_min_load(&state, row3 + at, 8);
+        const vec v4 = s16_min_load(&state, row4 + at, 8);
+        const vec v5 = s16_min_load(&state, row5 + at, 8);
+        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v5);
+      }
+      {
+        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, 8);
+        s16_min_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_min_slide5s1_edge(
+    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_min_load(&state, row0 + at, channels);
+        const vec v1 = s16_min_load(&state, row1 + at, channels);
+        const vec v2 = s16_min_load(&state, row2 + at, channels);
+        const vec v3 = s16_min_load(&state, row3 + at, channels);
+        const vec v4 = s16_min_load(&state, row4 + at, channels);
+        const vec v5 = s16_min_load(&state, row5 + at, channels);
+        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
+        upper0 = s16_min_fold(shared, v0);
+        lower0 = s16_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_min_store(&state, output, out + c + to_lower, lower, channels);
+        s16_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_s16_minpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s16_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        s16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void s16_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct s16_min state = s16_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = s16_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void s16_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
+      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 8);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        s16_min_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s16_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s16_min state = s16_min_prepare(params);
+  const vec identity = s16_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
+        const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
+        const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
+        const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
+        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 8);
+        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_s16_minpool_minmax_ukernel_descend_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct s16_min state = s16_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s16_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          s16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          s16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -7388,131 +7964,6 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_min_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_min_slide5s1_middle(
-    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_min state = f32_min_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, 4);
-        const vec v1 = f32_min_load(&state, row1 + at, 4);
-        const vec v2 = f32_min_load(&state, row2 + at, 4);
-        const vec v3 = f32_min_load(&state, row3 + at, 4);
-        const vec v4 = f32_min_load(&state, row4 + at, 4);
-        const vec v5 = f32_min_load(&state, row5 + at, 4);
-        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
-        upper0 = f32_min_fold(shared, v0);
-        lower0 = f32_min_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_min_store(&state, output, out + c + to_lower, lower, 4);
-        f32_min_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_min_slide5s1_edge(
-    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, channels);
-        const vec v1 = f32_min_load(&state, row1 + at, channels);
-        const vec v2 = f32_min_load(&state, row2 + at, channels);
-        const vec v3 = f32_min_load(&state, row3 + at, channels);
-        const vec v4 = f32_min_load(&state, row4 + at, channels);
-        const vec v5 = f32_min_load(&state, row5 + at, channels);
-        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
-        upper0 = f32_min_fold(shared, v0);
-        lower0 = f32_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_min_store(&state, output, out + c + to_lower, lower, channels);
-        f32_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f32_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -7544,6 +7995,7 @@ OUT_OF_LINE void f32_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -7578,6 +8030,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
       const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
         f32_min_store(&state, output, out, f32_min_fold(partial1, row), 4);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
         partial1 = f32_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -7589,14 +8043,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+        const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
+        f32_min_store(&state, output, out, f32_min_fold(partial1, row), 4);
+        partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f32_min state = f32_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const bool is_wide = run > 64;
   const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -7616,7 +8108,7 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__neon_u4(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -7627,146 +8119,18 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__neon_u4(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f32_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f32_min_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
-        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
-        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_min_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f32_minpool_minmax_ukernel_descend_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_min state = f32_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f32_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_min_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -8029,6 +8393,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_min_load(&state, p, 4);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
           vec high = f32_min_load(&state, p + 4, 4);
@@ -8060,6 +8426,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_min_load(&state, p, 4);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
           vec high = f32_min_load(&state, p + 4, 4);
@@ -8072,6 +8440,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f32_min_load(&state, p, 4);
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
         vec high = f32_min_load(&state, p + 4, 4);
@@ -8127,6 +8497,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f32_min_load(&state, p, 4);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
           low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
@@ -8170,6 +8542,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f32_min_load(&state, p, 4);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
           low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
@@ -8186,6 +8560,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f32_min_load(&state, p, 4);
         low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
         low = f32_min_fold(low, f32_min_load(&state, p + offset2, 4));
@@ -8218,16 +8594,18 @@ void simdpool_f32_minpool_minmax_ukernel_gather__neon_u4(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f32_min_load(&state, p, 4);
@@ -8242,11 +8620,40 @@ void simdpool_f32_minpool_minmax_ukernel_gather__neon_u4(
           vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f32_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_min_load(&state, p, 4);
+          vec high = f32_min_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_min_fold(low, f32_min_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_min_fold(high, f32_min_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         f32_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -8264,9 +8671,10 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__neon_u4(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -8278,6 +8686,8 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__neon_u4(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_min_load(&state, p, 4);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
           vec high = f32_min_load(&state, p + a.apart, 4);
@@ -8290,7 +8700,8 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__neon_u4(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        f32_min_store(&state, output, out, f32_min_fold(v0, v1), room);
+        const vec result = f32_min_fold(v0, v1);
+        f32_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -8305,8 +8716,11 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__neon_u4(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_min_load(&state, p, 4);
           low = f32_min_fold(low, f32_min_load(&state, p + offset1, 4));
           vec high = f32_min_load(&state, p + a.apart, 4);
@@ -8317,12 +8731,318 @@ void simdpool_f32_minpool_minmax_ukernel_gather_2x2__neon_u4(
           vec high = f32_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f32_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f32_min_fold(v0, v1);
         f32_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_min_slide5s1 {
+  const float* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_min_slide5s1_middle(
+    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec v4 = f32_min_load(&state, row4 + at, 4);
+        const vec v5 = f32_min_load(&state, row5 + at, 4);
+        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, 4);
+        f32_min_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_min_slide5s1_edge(
+    struct f32_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, channels);
+        const vec v1 = f32_min_load(&state, row1 + at, channels);
+        const vec v2 = f32_min_load(&state, row2 + at, channels);
+        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec v5 = f32_min_load(&state, row5 + at, channels);
+        const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
+        upper0 = f32_min_fold(shared, v0);
+        lower0 = f32_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_min_store(&state, output, out + c + to_lower, lower, channels);
+        f32_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_slide_5s1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_min_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_min_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_min_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_min_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_min_store(&state, io->output, out, f32_min_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_min_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_min_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_min_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_min_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
+        const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
+        const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
+        f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
+        partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f32_minpool_minmax_ukernel_descend_5s1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_min state = f32_min_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 64;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_min_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f32_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_min_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -9031,131 +9751,6 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__neon_u2(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f64_min_slide5s1 {
-  const double* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_min_slide5s1_middle(
-    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_min state = f64_min_prepare(params);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, 2);
-        const vec v1 = f64_min_load(&state, row1 + at, 2);
-        const vec v2 = f64_min_load(&state, row2 + at, 2);
-        const vec v3 = f64_min_load(&state, row3 + at, 2);
-        const vec v4 = f64_min_load(&state, row4 + at, 2);
-        const vec v5 = f64_min_load(&state, row5 + at, 2);
-        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
-        upper0 = f64_min_fold(shared, v0);
-        lower0 = f64_min_fold(shared, v5);
-      }
-      {
-        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_min_store(&state, output, out + c + to_lower, lower, 2);
-        f64_min_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_min_slide5s1_edge(
-    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const double* const row1 = pair->rows[1];
-  const double* const row2 = pair->rows[2];
-  const double* const row3 = pair->rows[3];
-  const double* const row4 = pair->rows[4];
-  const double* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, channels);
-        const vec v1 = f64_min_load(&state, row1 + at, channels);
-        const vec v2 = f64_min_load(&state, row2 + at, channels);
-        const vec v3 = f64_min_load(&state, row3 + at, channels);
-        const vec v4 = f64_min_load(&state, row4 + at, channels);
-        const vec v5 = f64_min_load(&state, row5 + at, channels);
-        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
-        upper0 = f64_min_fold(shared, v0);
-        lower0 = f64_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_min_store(&state, output, out + c + to_lower, lower, channels);
-        f64_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f64_minpool_minmax_ukernel_slide_5s1__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
-  struct f64_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f64_min_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -9187,6 +9782,7 @@ OUT_OF_LINE void f64_min_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -9221,6 +9817,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
       const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
         f64_min_store(&state, output, out, f64_min_fold(partial1, row), 2);
+        prefetch_after(p);
+        prefetch_after((const double*) output + out);
         partial1 = f64_min_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -9232,14 +9830,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f64_min_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
+      const ptrdiff_t c = least(first, last);
+      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 2 > cells) {
+        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
+        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
+        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const double* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
+        const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
+        const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
+        const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
+        f64_min_store(&state, output, out, f64_min_fold(partial1, row), 2);
+        partial1 = f64_min_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_descend_3s1__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f64_min state = f64_min_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
+  const bool is_wide = run > 32;
   const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -9259,7 +9895,7 @@ void simdpool_f64_minpool_minmax_ukernel_descend_3s1__neon_u2(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -9270,7 +9906,12 @@ void simdpool_f64_minpool_minmax_ukernel_descend_3s1__neon_u2(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_min_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f64_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f64_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
@@ -9539,6 +10180,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         const double* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_min_load(&state, p, 2);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
           vec high = f64_min_load(&state, p + 2, 2);
@@ -9570,6 +10213,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       for (ptrdiff_t x = 0; x < whole; x += 2) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_min_load(&state, p, 2);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
           vec high = f64_min_load(&state, p + 2, 2);
@@ -9582,6 +10227,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f64_min_load(&state, p, 2);
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
         vec high = f64_min_load(&state, p + 2, 2);
@@ -9637,6 +10284,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f64_min_load(&state, p, 2);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
           low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
@@ -9680,6 +10329,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       for (ptrdiff_t x = 0; x < whole; x += 2) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f64_min_load(&state, p, 2);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
           low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
@@ -9696,6 +10347,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f64_min_load(&state, p, 2);
         low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
         low = f64_min_fold(low, f64_min_load(&state, p + offset2, 2));
@@ -9728,16 +10381,18 @@ void simdpool_f64_minpool_minmax_ukernel_gather__neon_u2(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f64_min_load(&state, p, 2);
@@ -9752,11 +10407,40 @@ void simdpool_f64_minpool_minmax_ukernel_gather__neon_u2(
           vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f64_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_min_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_min_load(&state, p, 2);
+          vec high = f64_min_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_min_fold(low, f64_min_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_min_fold(high, f64_min_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_min_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         f64_min_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9774,9 +10458,10 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__neon_u2(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -9788,6 +10473,8 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__neon_u2(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_min_load(&state, p, 2);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
           vec high = f64_min_load(&state, p + a.apart, 2);
@@ -9800,7 +10487,8 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__neon_u2(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        f64_min_store(&state, output, out, f64_min_fold(v0, v1), room);
+        const vec result = f64_min_fold(v0, v1);
+        f64_min_store(&state, output, out, result, room);
       }
     }
     return;
@@ -9815,8 +10503,11 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__neon_u2(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_min_load(&state, p, 2);
           low = f64_min_fold(low, f64_min_load(&state, p + offset1, 2));
           vec high = f64_min_load(&state, p + a.apart, 2);
@@ -9827,12 +10518,135 @@ void simdpool_f64_minpool_minmax_ukernel_gather_2x2__neon_u2(
           vec high = f64_min_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f64_min_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f64_min_fold(v0, v1);
         f64_min_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f64_min_slide5s1 {
+  const double* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f64_min_slide5s1_middle(
+    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const double* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec v4 = f64_min_load(&state, row4 + at, 2);
+        const vec v5 = f64_min_load(&state, row5 + at, 2);
+        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v5);
+      }
+      {
+        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, 2);
+        f64_min_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f64_min_slide5s1_edge(
+    struct f64_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f64_min state = f64_min_prepare(params);
+  const vec identity = f64_min_identity(&state);
+  const double* const row0 = pair->rows[0];
+  const double* const row1 = pair->rows[1];
+  const double* const row2 = pair->rows[2];
+  const double* const row3 = pair->rows[3];
+  const double* const row4 = pair->rows[4];
+  const double* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f64_min_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, channels);
+        const vec v1 = f64_min_load(&state, row1 + at, channels);
+        const vec v2 = f64_min_load(&state, row2 + at, channels);
+        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec v5 = f64_min_load(&state, row5 + at, channels);
+        const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
+        upper0 = f64_min_fold(shared, v0);
+        lower0 = f64_min_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        f64_min_store(&state, output, out + c + to_lower, lower, channels);
+        f64_min_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f64_minpool_minmax_ukernel_slide_5s1__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
+  struct f64_min_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f64_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }

@@ -915,146 +915,6 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_sum_slide5s1 {
-  const uint8_t* rows[6];
-  mask16 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_sum_slide5s1_middle(
-    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 8), identity);
-        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        u8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_sum_slide5s1_edge(
-    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
-        upper0 = u8_sum_fold(shared, v0);
-        lower0 = u8_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u8_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u8_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -1086,6 +946,7 @@ OUT_OF_LINE void u8_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -1120,6 +981,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
       const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
         u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
         partial1 = u8_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -1131,14 +994,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 8);
+        partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u8_sum state = u8_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -1158,7 +1059,7 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -1169,146 +1070,18 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
-        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
-        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_sum_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_sum state = u8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -1571,6 +1344,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         const uint8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 8);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
           vec high = u8_sum_load(&state, p + 8, 8);
@@ -1602,6 +1377,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 8);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
           vec high = u8_sum_load(&state, p + 8, 8);
@@ -1614,6 +1391,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = u8_sum_load(&state, p, 8);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
         vec high = u8_sum_load(&state, p + 8, 8);
@@ -1669,6 +1448,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u8_sum_load(&state, p, 8);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
@@ -1712,6 +1493,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u8_sum_load(&state, p, 8);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
@@ -1728,6 +1511,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = u8_sum_load(&state, p, 8);
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
         low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 8));
@@ -1760,16 +1545,18 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u8_sum_load(&state, p, 8);
@@ -1784,11 +1571,40 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
           vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u8_sum_load(&state, p, 8);
+          vec high = u8_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = u8_sum_fold(high, u8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         u8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1806,9 +1622,10 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1820,6 +1637,8 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
         const uint8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 8);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
           vec high = u8_sum_load(&state, p + a.apart, 8);
@@ -1832,7 +1651,8 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        u8_sum_store(&state, output, out, u8_sum_fold(v0, v1), room);
+        const vec result = u8_sum_fold(v0, v1);
+        u8_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -1847,8 +1667,11 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u8_sum_load(&state, p, 8);
           low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 8));
           vec high = u8_sum_load(&state, p + a.apart, 8);
@@ -1859,12 +1682,333 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
           vec high = u8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u8_sum_fold(v0, v1);
         u8_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_sum_slide5s1 {
+  const uint8_t* rows[6];
+  mask16 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_sum_slide5s1_middle(
+    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 8), identity);
+        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, 8);
+        u8_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_sum_slide5s1_edge(
+    struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const mask16 inside0 = pair->inside[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const mask16 inside1 = pair->inside[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const mask16 inside2 = pair->inside[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const mask16 inside3 = pair->inside[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const mask16 inside4 = pair->inside[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const mask16 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
+        upper0 = u8_sum_fold(shared, v0);
+        lower0 = u8_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_sum_store(&state, output, out + c + to_lower, lower, channels);
+        u8_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u8_sum_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void u8_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = u8_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = u8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
+      row = u8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u8_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) u8_sum_store(&state, io->output, out, u8_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = u8_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void u8_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
+      const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        u8_sum_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u8_sum_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const vec identity = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
+        const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
+        u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
+        partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          u8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          u8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
       }
     }
   }
@@ -2783,146 +2927,6 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_sum_slide5s1 {
-  const int8_t* rows[6];
-  mask16 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_sum_slide5s1_middle(
-    struct s8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const int8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
-        const vec v5 = v_select_16(inside5, s8_sum_load(&state, row5 + at, 8), identity);
-        const vec shared = s8_sum_fold(s8_sum_fold(v1, v2), s8_sum_fold(v3, v4));
-        upper0 = s8_sum_fold(shared, v0);
-        lower0 = s8_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), s8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), s8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_sum_store(&state, output, out + c + to_lower, lower, 8);
-        s8_sum_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_sum_slide5s1_edge(
-    struct s8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
-  const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
-  const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
-  const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
-  const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
-  const int8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_16(inside5, s8_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = s8_sum_fold(s8_sum_fold(v1, v2), s8_sum_fold(v3, v4));
-        upper0 = s8_sum_fold(shared, v0);
-        lower0 = s8_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), s8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_sum_fold(s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), s8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s8_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s8_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s8_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -2954,6 +2958,7 @@ OUT_OF_LINE void s8_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -2988,6 +2993,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
       const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
         s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const int8_t*) output + out);
         partial1 = s8_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -2999,14 +3006,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s8_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const vec identity = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
+        s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 8);
+        partial1 = s8_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s8_sum state = s8_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 256;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -3026,7 +3071,7 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -3037,146 +3082,18 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s8_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s8_sum_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = s8_sum_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s8_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_sum_store(&state, io->output, out, s8_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s8_sum_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s8_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-        partial3 = s8_sum_fold(partial2, row), partial2 = s8_sum_fold(partial1, row), partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s8_sum_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s8_sum_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, s8_sum_fold(v3, v4)));
-        s8_sum_store(&state, output, out, s8_sum_fold(partial3, row), 8);
-        partial3 = s8_sum_fold(partial2, row), partial2 = s8_sum_fold(partial1, row), partial1 = s8_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_sum_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s8_sumpool_minmax_ukernel_descend_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_sum state = s8_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int8_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s8_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_sum_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -3439,6 +3356,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         const int8_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 8);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
           vec high = s8_sum_load(&state, p + 8, 8);
@@ -3470,6 +3389,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 8);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
           vec high = s8_sum_load(&state, p + 8, 8);
@@ -3482,6 +3403,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = s8_sum_load(&state, p, 8);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
         vec high = s8_sum_load(&state, p + 8, 8);
@@ -3537,6 +3460,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s8_sum_load(&state, p, 8);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
@@ -3580,6 +3505,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s8_sum_load(&state, p, 8);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
@@ -3596,6 +3523,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = s8_sum_load(&state, p, 8);
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
         low = s8_sum_fold(low, s8_sum_load(&state, p + offset2, 8));
@@ -3628,16 +3557,18 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int8_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s8_sum_load(&state, p, 8);
@@ -3652,11 +3583,40 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
           vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s8_sum_load(&state, p, 8);
+          vec high = s8_sum_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s8_sum_fold(high, s8_sum_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s8_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         s8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -3674,9 +3634,10 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int8_t* const safe = (const int8_t*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3688,6 +3649,8 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
         const int8_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 8);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
           vec high = s8_sum_load(&state, p + a.apart, 8);
@@ -3700,7 +3663,8 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        s8_sum_store(&state, output, out, s8_sum_fold(v0, v1), room);
+        const vec result = s8_sum_fold(v0, v1);
+        s8_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -3715,8 +3679,11 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s8_sum_load(&state, p, 8);
           low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 8));
           vec high = s8_sum_load(&state, p + a.apart, 8);
@@ -3727,11 +3694,9 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
           vec high = s8_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s8_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s8_sum_fold(v0, v1);
         s8_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -4648,146 +4613,6 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_sum_slide5s1 {
-  const uint16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_sum_slide5s1_middle(
-    struct u16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, u16_sum_load(&state, row5 + at, 4), identity);
-        const vec shared = u16_sum_fold(u16_sum_fold(v1, v2), u16_sum_fold(v3, v4));
-        upper0 = u16_sum_fold(shared, v0);
-        lower0 = u16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), u16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), u16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        u16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_sum_slide5s1_edge(
-    struct u16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, u16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = u16_sum_fold(u16_sum_fold(v1, v2), u16_sum_fold(v3, v4));
-        upper0 = u16_sum_fold(shared, v0);
-        lower0 = u16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), u16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_sum_fold(u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), u16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        u16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct u16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -4819,6 +4644,7 @@ OUT_OF_LINE void u16_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -4853,6 +4679,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
       const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
         u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 4);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = u16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -4864,14 +4692,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void u16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
+        u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 4);
+        partial1 = u16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct u16_sum state = u16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -4891,7 +4757,7 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -4902,146 +4768,18 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           u16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           u16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = u16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, u16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_sum_store(&state, io->output, out, u16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, u16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-        partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, u16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
-        u16_sum_store(&state, output, out, u16_sum_fold(partial3, row), 4);
-        partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_sum_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_sum state = u16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          u16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -5304,6 +5042,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 4);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
           vec high = u16_sum_load(&state, p + 4, 4);
@@ -5335,6 +5075,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 4);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
           vec high = u16_sum_load(&state, p + 4, 4);
@@ -5347,6 +5089,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = u16_sum_load(&state, p, 4);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
         vec high = u16_sum_load(&state, p + 4, 4);
@@ -5402,6 +5146,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u16_sum_load(&state, p, 4);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
@@ -5445,6 +5191,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = u16_sum_load(&state, p, 4);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
@@ -5461,6 +5209,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = u16_sum_load(&state, p, 4);
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
         low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 4));
@@ -5493,16 +5243,18 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__neon_u4(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = u16_sum_load(&state, p, 4);
@@ -5517,11 +5269,40 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__neon_u4(
           vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = u16_sum_load(&state, p, 4);
+          vec high = u16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = u16_sum_fold(low, u16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = u16_sum_fold(high, u16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         u16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -5539,9 +5320,10 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -5553,6 +5335,8 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 4);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
           vec high = u16_sum_load(&state, p + a.apart, 4);
@@ -5565,7 +5349,8 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        u16_sum_store(&state, output, out, u16_sum_fold(v0, v1), room);
+        const vec result = u16_sum_fold(v0, v1);
+        u16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -5580,8 +5365,11 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = u16_sum_load(&state, p, 4);
           low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 4));
           vec high = u16_sum_load(&state, p + a.apart, 4);
@@ -5592,11 +5380,9 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
           vec high = u16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = u16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = u16_sum_fold(v0, v1);
         u16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -6513,146 +6299,6 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_sum_slide5s1 {
-  const int16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_sum_slide5s1_middle(
-    struct s16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const int16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, s16_sum_load(&state, row5 + at, 4), identity);
-        const vec shared = s16_sum_fold(s16_sum_fold(v1, v2), s16_sum_fold(v3, v4));
-        upper0 = s16_sum_fold(shared, v0);
-        lower0 = s16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), s16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), s16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        s16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_sum_slide5s1_edge(
-    struct s16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const int16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, s16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = s16_sum_fold(s16_sum_fold(v1, v2), s16_sum_fold(v3, v4));
-        upper0 = s16_sum_fold(shared, v0);
-        lower0 = s16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), s16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_sum_fold(s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), s16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        s16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct s16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -6684,6 +6330,7 @@ OUT_OF_LINE void s16_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -6718,6 +6365,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
       const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
         s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 4);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
         partial1 = s16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -6729,14 +6378,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void s16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
+        s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 4);
+        partial1 = s16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct s16_sum state = s16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -6756,7 +6443,7 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -6767,146 +6454,18 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           s16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           s16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = s16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, s16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_sum_store(&state, io->output, out, s16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, s16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, s16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-        partial3 = s16_sum_fold(partial2, row), partial2 = s16_sum_fold(partial1, row), partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, s16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, s16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, s16_sum_fold(v3, v4)));
-        s16_sum_store(&state, output, out, s16_sum_fold(partial3, row), 4);
-        partial3 = s16_sum_fold(partial2, row), partial2 = s16_sum_fold(partial1, row), partial1 = s16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_sum_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_s16_sumpool_minmax_ukernel_descend_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_sum state = s16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(int16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          s16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -7169,6 +6728,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         const int16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 4);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
           vec high = s16_sum_load(&state, p + 4, 4);
@@ -7200,6 +6761,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 4);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
           vec high = s16_sum_load(&state, p + 4, 4);
@@ -7212,6 +6775,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = s16_sum_load(&state, p, 4);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
         vec high = s16_sum_load(&state, p + 4, 4);
@@ -7267,6 +6832,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s16_sum_load(&state, p, 4);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
@@ -7310,6 +6877,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = s16_sum_load(&state, p, 4);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
@@ -7326,6 +6895,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = s16_sum_load(&state, p, 4);
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
         low = s16_sum_fold(low, s16_sum_load(&state, p + offset2, 4));
@@ -7358,16 +6929,18 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__neon_u4(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 4);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const int16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = s16_sum_load(&state, p, 4);
@@ -7382,11 +6955,40 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__neon_u4(
           vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        s16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = s16_sum_load(&state, p, 4);
+          vec high = s16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s16_sum_fold(low, s16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s16_sum_fold(high, s16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = s16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         s16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -7404,9 +7006,10 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 4);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -7418,6 +7021,8 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         const int16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 4);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
           vec high = s16_sum_load(&state, p + a.apart, 4);
@@ -7430,7 +7035,8 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        s16_sum_store(&state, output, out, s16_sum_fold(v0, v1), room);
+        const vec result = s16_sum_fold(v0, v1);
+        s16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -7445,8 +7051,11 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = s16_sum_load(&state, p, 4);
           low = s16_sum_fold(low, s16_sum_load(&state, p + offset1, 4));
           vec high = s16_sum_load(&state, p + a.apart, 4);
@@ -7457,11 +7066,9 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
           vec high = s16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = s16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = s16_sum_fold(v0, v1);
         s16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -8378,146 +7985,6 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_sum_slide5s1 {
-  const uint16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_sum_slide5s1_middle(
-    struct f16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, f16_sum_load(&state, row5 + at, 4), identity);
-        const vec shared = f16_sum_fold(f16_sum_fold(v1, v2), f16_sum_fold(v3, v4));
-        upper0 = f16_sum_fold(shared, v0);
-        lower0 = f16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), f16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), f16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        f16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_sum_slide5s1_edge(
-    struct f16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, f16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = f16_sum_fold(f16_sum_fold(v1, v2), f16_sum_fold(v3, v4));
-        upper0 = f16_sum_fold(shared, v0);
-        lower0 = f16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), f16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_sum_fold(f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), f16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_sumpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -8549,6 +8016,7 @@ OUT_OF_LINE void f16_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -8583,6 +8051,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 4), identity);
       const vec row = f16_sum_fold(v0, f16_sum_fold(v1, v2));
         f16_sum_store(&state, output, out, f16_sum_fold(partial1, row), 4);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = f16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -8594,14 +8064,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const vec identity = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec row = f16_sum_fold(v0, f16_sum_fold(v1, v2));
+        f16_sum_store(&state, output, out, f16_sum_fold(partial1, row), 4);
+        partial1 = f16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f16_sum state = f16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -8621,7 +8129,7 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -8632,146 +8140,18 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = f16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_sum_store(&state, io->output, out, f16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, f16_sum_fold(v3, v4)));
-        partial3 = f16_sum_fold(partial2, row), partial2 = f16_sum_fold(partial1, row), partial1 = f16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, f16_sum_fold(v3, v4)));
-        f16_sum_store(&state, output, out, f16_sum_fold(partial3, row), 4);
-        partial3 = f16_sum_fold(partial2, row), partial2 = f16_sum_fold(partial1, row), partial1 = f16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_sum_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f16_sumpool_minmax_ukernel_descend_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -9034,6 +8414,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 4);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
           vec high = f16_sum_load(&state, p + 4, 4);
@@ -9065,6 +8447,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 4);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
           vec high = f16_sum_load(&state, p + 4, 4);
@@ -9077,6 +8461,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f16_sum_load(&state, p, 4);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
         vec high = f16_sum_load(&state, p + 4, 4);
@@ -9132,6 +8518,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f16_sum_load(&state, p, 4);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 4));
@@ -9175,6 +8563,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f16_sum_load(&state, p, 4);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 4));
@@ -9191,6 +8581,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f16_sum_load(&state, p, 4);
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
         low = f16_sum_fold(low, f16_sum_load(&state, p + offset2, 4));
@@ -9223,16 +8615,18 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f16_sum_load(&state, p, 4);
@@ -9247,11 +8641,40 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
           vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_sum_load(&state, p, 4);
+          vec high = f16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_sum_fold(low, f16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f16_sum_fold(high, f16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         f16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -9269,9 +8692,10 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -9283,6 +8707,8 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 4);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
           vec high = f16_sum_load(&state, p + a.apart, 4);
@@ -9295,7 +8721,8 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        f16_sum_store(&state, output, out, f16_sum_fold(v0, v1), room);
+        const vec result = f16_sum_fold(v0, v1);
+        f16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -9310,8 +8737,11 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_sum_load(&state, p, 4);
           low = f16_sum_fold(low, f16_sum_load(&state, p + offset1, 4));
           vec high = f16_sum_load(&state, p + a.apart, 4);
@@ -9322,11 +8752,79 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
           vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f16_sum_fold(v0, v1);
+        f16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f16_sum state = f16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f16_sum_load(&state, p, 4);
+          vec high = f16_sum_load(&state, p + a.apart, 4);
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        const vec v0 = v_lookup_or_zero_8(first, second, table0);
+        const vec result = v0;
+        f16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f16_sum_load(&state, p, 4);
+          vec high = f16_sum_load(&state, p + a.apart, 4);
+          first = low, second = high;
+        } else {
+          vec low = f16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         f16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -10243,146 +9741,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct bf16_sum_slide5s1 {
-  const uint16_t* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct bf16_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_sum_slide5s1_middle(
-    struct bf16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, bf16_sum_load(&state, row5 + at, 4), identity);
-        const vec shared = bf16_sum_fold(bf16_sum_fold(v1, v2), bf16_sum_fold(v3, v4));
-        upper0 = bf16_sum_fold(shared, v0);
-        lower0 = bf16_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), bf16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), bf16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
-        bf16_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_sum_slide5s1_edge(
-    struct bf16_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, bf16_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = bf16_sum_fold(bf16_sum_fold(v1, v2), bf16_sum_fold(v3, v4));
-        upper0 = bf16_sum_fold(shared, v0);
-        lower0 = bf16_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), bf16_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), bf16_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_sum_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct bf16_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        bf16_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        bf16_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void bf16_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -10414,6 +9772,7 @@ OUT_OF_LINE void bf16_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -10448,6 +9807,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
       const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
         bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 4);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = bf16_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -10459,14 +9820,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void bf16_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
+        bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 4);
+        partial1 = bf16_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct bf16_sum state = bf16_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -10486,7 +9885,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -10497,146 +9896,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = bf16_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           bf16_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           bf16_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 8));
-      row = bf16_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, bf16_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_sum_store(&state, io->output, out, bf16_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = bf16_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, bf16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, bf16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-        partial3 = bf16_sum_fold(partial2, row), partial2 = bf16_sum_fold(partial1, row), partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, bf16_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, bf16_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, bf16_sum_fold(v3, v4)));
-        bf16_sum_store(&state, output, out, bf16_sum_fold(partial3, row), 4);
-        partial3 = bf16_sum_fold(partial2, row), partial2 = bf16_sum_fold(partial1, row), partial1 = bf16_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_sum_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_bf16_sumpool_minmax_ukernel_descend_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = bf16_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          bf16_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -10899,6 +10170,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 4);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
           vec high = bf16_sum_load(&state, p + 4, 4);
@@ -10930,6 +10203,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 4);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
           vec high = bf16_sum_load(&state, p + 4, 4);
@@ -10942,6 +10217,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = bf16_sum_load(&state, p, 4);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
         vec high = bf16_sum_load(&state, p + 4, 4);
@@ -10997,6 +10274,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = bf16_sum_load(&state, p, 4);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
@@ -11040,6 +10319,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = bf16_sum_load(&state, p, 4);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
@@ -11056,6 +10337,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = bf16_sum_load(&state, p, 4);
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
         low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset2, 4));
@@ -11088,16 +10371,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = bf16_sum_load(&state, p, 4);
@@ -11112,11 +10397,40 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
           vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = bf16_sum_fold(low, bf16_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = bf16_sum_fold(high, bf16_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -11134,9 +10448,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -11148,6 +10463,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 4);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
           vec high = bf16_sum_load(&state, p + a.apart, 4);
@@ -11160,7 +10477,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        bf16_sum_store(&state, output, out, bf16_sum_fold(v0, v1), room);
+        const vec result = bf16_sum_fold(v0, v1);
+        bf16_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -11175,8 +10493,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = bf16_sum_load(&state, p, 4);
           low = bf16_sum_fold(low, bf16_sum_load(&state, p + offset1, 4));
           vec high = bf16_sum_load(&state, p + a.apart, 4);
@@ -11187,11 +10508,79 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
           vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = bf16_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = bf16_sum_fold(v0, v1);
+        bf16_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + a.apart, 4);
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        const vec v0 = v_lookup_or_zero_8(first, second, table0);
+        const vec result = v0;
+        bf16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = bf16_sum_load(&state, p, 4);
+          vec high = bf16_sum_load(&state, p + a.apart, 4);
+          first = low, second = high;
+        } else {
+          vec low = bf16_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = bf16_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         bf16_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -12104,146 +11493,6 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_sum_slide5s1 {
-  const float* rows[6];
-  mask32 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_sum_slide5s1_middle(
-    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 4), identity);
-        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
-        f32_sum_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_sum_slide5s1_edge(
-    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
-  const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
-  const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
-  const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
-  const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
-  const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
-        upper0 = f32_sum_fold(shared, v0);
-        lower0 = f32_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f32_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f32_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -12275,6 +11524,7 @@ OUT_OF_LINE void f32_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -12309,6 +11559,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
       const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
         f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 4);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
         partial1 = f32_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -12320,14 +11572,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 4);
+        partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f32_sum state = f32_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
+  const bool is_wide = run > 64;
   const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -12347,7 +11637,7 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -12358,146 +11648,18 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f32_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f32_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f32_sum_descend3s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f32_sum_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f32_sum_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_sum_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f32_sum_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 4, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 4 > cells) {
-      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const float* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
-      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
-      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
-        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
-        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f32_sum_store(&state, output, out, partial3, 4);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(float) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const float*) io->input_begin;
-    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
-      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_sum_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f32_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f32_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -12760,6 +11922,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_sum_load(&state, p, 4);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
           vec high = f32_sum_load(&state, p + 4, 4);
@@ -12791,6 +11955,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_sum_load(&state, p, 4);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
           vec high = f32_sum_load(&state, p + 4, 4);
@@ -12803,6 +11969,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f32_sum_load(&state, p, 4);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
         vec high = f32_sum_load(&state, p + 4, 4);
@@ -12858,6 +12026,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f32_sum_load(&state, p, 4);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
@@ -12901,6 +12071,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       for (ptrdiff_t x = 0; x < whole; x += 4) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f32_sum_load(&state, p, 4);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
@@ -12917,6 +12089,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f32_sum_load(&state, p, 4);
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
         low = f32_sum_fold(low, f32_sum_load(&state, p + offset2, 4));
@@ -12949,16 +12123,18 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const float* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const float* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f32_sum_load(&state, p, 4);
@@ -12973,11 +12149,40 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
           vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f32_sum_fold(low, f32_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = f32_sum_fold(high, f32_sum_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -12995,9 +12200,10 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__neon_u4(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -13009,6 +12215,8 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_sum_load(&state, p, 4);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
           vec high = f32_sum_load(&state, p + a.apart, 4);
@@ -13021,7 +12229,8 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__neon_u4(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        f32_sum_store(&state, output, out, f32_sum_fold(v0, v1), room);
+        const vec result = f32_sum_fold(v0, v1);
+        f32_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -13036,8 +12245,11 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__neon_u4(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f32_sum_load(&state, p, 4);
           low = f32_sum_fold(low, f32_sum_load(&state, p + offset1, 4));
           vec high = f32_sum_load(&state, p + a.apart, 4);
@@ -13048,11 +12260,402 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__neon_u4(
           vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f32_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f32_sum_fold(v0, v1);
+        f32_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_sum_slide5s1 {
+  const float* rows[6];
+  mask32 inside[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_sum_slide5s1_middle(
+    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const float* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 4), identity);
+        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, 4);
+        f32_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_sum_slide5s1_edge(
+    struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const mask32 inside0 = pair->inside[0];
+  const float* const row1 = pair->rows[1];
+  const mask32 inside1 = pair->inside[1];
+  const float* const row2 = pair->rows[2];
+  const mask32 inside2 = pair->inside[2];
+  const float* const row3 = pair->rows[3];
+  const mask32 inside3 = pair->inside[3];
+  const float* const row4 = pair->rows[4];
+  const mask32 inside4 = pair->inside[4];
+  const float* const row5 = pair->rows[5];
+  const mask32 inside5 = pair->inside[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_sum_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
+        const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
+        upper0 = f32_sum_fold(shared, v0);
+        lower0 = f32_sum_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_sum_store(&state, output, out + c + to_lower, lower, channels);
+        f32_sum_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_sum_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding is read from the nearest one, and dropped.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
         }
+        const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f32_sum_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f32_sum_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const float* p = (const float*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f32_sum_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f32_sum_fold(row, v_select_32(m_between_32(within(-(cell), 4), within(cells - (cell), 4)), v, f32_sum_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f32_sum_store(&state, io->output, out, f32_sum_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f32_sum_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f32_sum_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const float* const input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 4, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 4 > cells) {
+      inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+      inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+      inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+      inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+      inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+      const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+      const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+      const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
+      const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
+      const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
+        prefetch_after(p);
+        prefetch_after((const float*) output + out);
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f32_sum_store(&state, output, out, partial3, 4);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f32_sum_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
+      const ptrdiff_t c = least(first, last);
+      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 4 > cells) {
+        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
+        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
+        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
+        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
+        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const float* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
+        const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
+        f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
+        partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 64;
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const float* const input = (const float*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const float*) io->input_begin;
+    const ptrdiff_t ahead = (const float*) io->input_end - input - (last + 4 * a->channels + 4);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
+      const ptrdiff_t strips = least((size_t) (run - first + 3) / 4, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f32_sum_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f32_sum_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f32_sum_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
+        }
+      }
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const float* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const float* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + a.apart, 4);
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_8(first, second, table0);
+        const vec result = v0;
+        f32_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const float* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f32_sum_load(&state, p, 4);
+          vec high = f32_sum_load(&state, p + a.apart, 4);
+          first = low, second = high;
+        } else {
+          vec low = f32_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f32_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -13820,146 +13423,6 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__neon_u2(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f64_sum_slide5s1 {
-  const double* rows[6];
-  mask64 inside[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f64_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f64_sum_slide5s1_middle(
-    struct f64_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
-  const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
-  const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
-  const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
-  const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
-  const double* const row5 = pair->rows[5];
-  const mask64 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
-        const vec v5 = v_select_64(inside5, f64_sum_load(&state, row5 + at, 2), identity);
-        const vec shared = f64_sum_fold(f64_sum_fold(v1, v2), f64_sum_fold(v3, v4));
-        upper0 = f64_sum_fold(shared, v0);
-        lower0 = f64_sum_fold(shared, v5);
-      }
-      {
-        const vec upper = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), f64_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), f64_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_sum_store(&state, output, out + c + to_lower, lower, 2);
-        f64_sum_store(&state, output, out + c, upper, 2);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f64_sum_slide5s1_edge(
-    struct f64_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
-  const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
-  const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
-  const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
-  const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
-  const double* const row5 = pair->rows[5];
-  const mask64 inside5 = pair->inside[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f64_sum_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_64(inside5, f64_sum_load(&state, row5 + at, channels), identity);
-        const vec shared = f64_sum_fold(f64_sum_fold(v1, v2), f64_sum_fold(v3, v4));
-        upper0 = f64_sum_fold(shared, v0);
-        lower0 = f64_sum_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), f64_sum_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f64_sum_fold(f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), f64_sum_fold(columns->lower[2], columns->lower[3])), lower0);
-        f64_sum_store(&state, output, out + c + to_lower, lower, channels);
-        f64_sum_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f64_sumpool_minmax_ukernel_slide_5s1__neon_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 2, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 2 ? 0 : a.across.output_stride == a.channels ? 1 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 2);
-  struct f64_sum_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding is read from the nearest one, and dropped.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
-        }
-        const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f64_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f64_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f64_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f64_sum_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -13991,6 +13454,7 @@ OUT_OF_LINE void f64_sum_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -14025,6 +13489,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
       const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
         f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 2);
+        prefetch_after(p);
+        prefetch_after((const double*) output + out);
         partial1 = f64_sum_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -14036,14 +13502,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f64_sum_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const vec identity = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
+      const ptrdiff_t c = least(first, last);
+      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 2 > cells) {
+        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
+        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
+        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const double* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
+        const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
+        f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 2);
+        partial1 = f64_sum_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f64_sum state = f64_sum_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 2, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(double) <= 256 ? rows : 8;
+  const bool is_wide = run > 32;
   const ptrdiff_t group = run <= 2 ? a->planes.count : 1024 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -14063,7 +13567,7 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__neon_u2(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -14074,7 +13578,12 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__neon_u2(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f64_sum_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f64_sum_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
@@ -14343,6 +13852,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         const double* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_sum_load(&state, p, 2);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
           vec high = f64_sum_load(&state, p + 2, 2);
@@ -14374,6 +13885,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       for (ptrdiff_t x = 0; x < whole; x += 2) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_sum_load(&state, p, 2);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
           vec high = f64_sum_load(&state, p + 2, 2);
@@ -14386,6 +13899,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f64_sum_load(&state, p, 2);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
         vec high = f64_sum_load(&state, p + 2, 2);
@@ -14441,6 +13956,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f64_sum_load(&state, p, 2);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
@@ -14484,6 +14001,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       for (ptrdiff_t x = 0; x < whole; x += 2) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f64_sum_load(&state, p, 2);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
@@ -14500,6 +14019,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f64_sum_load(&state, p, 2);
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
         low = f64_sum_fold(low, f64_sum_load(&state, p + offset2, 2));
@@ -14532,16 +14053,18 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__neon_u2(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const double* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const double* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f64_sum_load(&state, p, 2);
@@ -14556,11 +14079,40 @@ void simdpool_f64_sumpool_minmax_ukernel_gather__neon_u2(
           vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f64_sum_fold(low, f64_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = f64_sum_fold(high, f64_sum_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -14578,9 +14130,10 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__neon_u2(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -14592,6 +14145,8 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__neon_u2(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_sum_load(&state, p, 2);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
           vec high = f64_sum_load(&state, p + a.apart, 2);
@@ -14604,7 +14159,8 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__neon_u2(
         }
         const vec v0 = v_lookup_or_zero_8(first, second, table0);
         const vec v1 = v_lookup_or_zero_8(first, second, table1);
-        f64_sum_store(&state, output, out, f64_sum_fold(v0, v1), room);
+        const vec result = f64_sum_fold(v0, v1);
+        f64_sum_store(&state, output, out, result, room);
       }
     }
     return;
@@ -14619,8 +14175,11 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__neon_u2(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f64_sum_load(&state, p, 2);
           low = f64_sum_fold(low, f64_sum_load(&state, p + offset1, 2));
           vec high = f64_sum_load(&state, p + a.apart, 2);
@@ -14631,11 +14190,79 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_2x2__neon_u2(
           vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_or_zero_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f64_sum_fold(result, v_lookup_or_zero_8(first, second, v_load_all(table + i, sizeof(vec))));
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_or_zero_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f64_sum_fold(v0, v1);
+        f64_sum_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct f64_sum state = f64_sum_prepare(params);
+  const double* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const double* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const double* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + a.apart, 2);
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        const vec v0 = v_lookup_or_zero_8(first, second, table0);
+        const vec result = v0;
+        f64_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const double* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const double* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          vec low = f64_sum_load(&state, p, 2);
+          vec high = f64_sum_load(&state, p + a.apart, 2);
+          first = low, second = high;
+        } else {
+          vec low = f64_sum_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f64_sum_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_or_zero_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec result = v0;
         f64_sum_store(&state, output, out + block->output, result, room - block->output);
       }
     }

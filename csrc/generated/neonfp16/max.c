@@ -728,131 +728,6 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neonfp16_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide5s1_middle(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, 8);
-        const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
-        const vec v3 = f16_max_load(&state, row3 + at, 8);
-        const vec v4 = f16_max_load(&state, row4 + at, 8);
-        const vec v5 = f16_max_load(&state, row5 + at, 8);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, 8);
-        f16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide5s1_edge(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
-        const vec v5 = f16_max_load(&state, row5 + at, channels);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct f16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f16_max_descend3s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -884,6 +759,7 @@ OUT_OF_LINE void f16_max_descend3s1_middle(
   const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
   // Each row fills the partials, completes an output, or is padding that drains them.
   const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
   const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
@@ -918,6 +794,8 @@ partial0 = partials[0], partial1 = partials[1];
       const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
       const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
         f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
         partial1 = f16_max_fold(partial0, row), partial0 = row;
       }
       for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
@@ -929,14 +807,52 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f16_max_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
+        f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
+        partial1 = f16_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
   const struct f16_max state = f16_max_prepare(params);
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
+  const bool is_wide = run > 128;
   const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
@@ -956,7 +872,7 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__neonfp16_u8(
     outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
     // Small planes share the cost of starting, as far as those after this one need no checks either.
     planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
+    if (!is_wide && inner == 0 && outer == rows) {
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
@@ -967,146 +883,18 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__neonfp16_u8(
       for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f16_max_identity(&state);
       for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
         if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
           f16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
           continue;
         }
         stop = top < inner ? inner : rows;
         for (ptrdiff_t i = 0; i < strips; i++) {
           f16_max_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, f16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
-      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_max_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neonfp16_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  // Wide rows go a few at a time, to keep near the order of memory.
-  const ptrdiff_t band = run * sizeof(uint16_t) <= 256 ? rows : 8;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (band == rows && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          stop = least(top + band, outer);
-          f16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
       }
     }
@@ -1369,6 +1157,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
         const uint16_t* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_max_load(&state, p, 8);
           low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
           vec high = f16_max_load(&state, p + 8, 8);
@@ -1400,6 +1190,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_max_load(&state, p, 8);
           low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
           vec high = f16_max_load(&state, p + 8, 8);
@@ -1412,6 +1204,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
         vec low = f16_max_load(&state, p, 8);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
         vec high = f16_max_load(&state, p + 8, 8);
@@ -1467,6 +1261,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
         }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f16_max_load(&state, p, 8);
           low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
           low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
@@ -1510,6 +1306,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
       for (ptrdiff_t x = 0; x < whole; x += 8) {
         vec low0, high0;
         {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
           vec low = f16_max_load(&state, p, 8);
           low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
           low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
@@ -1526,6 +1324,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
         vec low = f16_max_load(&state, p, 8);
         low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
         low = f16_max_fold(low, f16_max_load(&state, p + offset2, 8));
@@ -1558,16 +1358,18 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
           vec low = f16_max_load(&state, p, 8);
@@ -1582,11 +1384,40 @@ void simdpool_f16_maxpool_minmax_ukernel_gather__neonfp16_u8(
           vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
         vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) {
-          result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        f16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = f16_max_load(&state, p, 8);
+          vec high = f16_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 8));
+            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
         }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
         f16_max_store(&state, output, out + block->output, result, room - block->output);
       }
     }
@@ -1604,9 +1435,10 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 8);
   if (a.block_count == 1) {
-    const vec table0 = v_load_all((const vec*) a.tables + a.blocks->table + 0, sizeof(vec));
-    const vec table1 = v_load_all((const vec*) a.tables + a.blocks->table + 1, sizeof(vec));
     const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
     // A whole vector may spill into outputs that are yet to be written.
     const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
     const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1618,6 +1450,8 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_max_load(&state, p, 8);
           low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
           vec high = f16_max_load(&state, p + a.apart, 8);
@@ -1630,7 +1464,8 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
         }
         const vec v0 = v_lookup_8(first, second, table0);
         const vec v1 = v_lookup_8(first, second, table1);
-        f16_max_store(&state, output, out, f16_max_fold(v0, v1), room);
+        const vec result = f16_max_fold(v0, v1);
+        f16_max_store(&state, output, out, result, room);
       }
     }
     return;
@@ -1645,8 +1480,11 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const uint16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
           vec low = f16_max_load(&state, p, 8);
           low = f16_max_fold(low, f16_max_load(&state, p + offset1, 8));
           vec high = f16_max_load(&state, p + a.apart, 8);
@@ -1657,12 +1495,318 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
           vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
           first = low, second = high;
         }
-        const vec* table = (const vec*) a.tables + block->table;
-        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < 2; i++) {
-          result = f16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
-        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = f16_max_fold(v0, v1);
         f16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f16_max_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f16_max_slide5s1_middle(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec v5 = f16_max_load(&state, row5 + at, 8);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f16_max_slide5s1_edge(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, channels);
+        const vec v1 = f16_max_load(&state, row1 + at, channels);
+        const vec v2 = f16_max_load(&state, row2 + at, channels);
+        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec v5 = f16_max_load(&state, row5 + at, channels);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, channels);
+        f16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void f16_max_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct f16_max state = f16_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = f16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
+      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, f16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void f16_max_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 8, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 8 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
+        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+      const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+      const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
+      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
+        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
+        prefetch_after(p);
+        prefetch_after((const uint16_t*) output + out);
+        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        f16_max_store(&state, output, out, partial3, 8);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void f16_max_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 8 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
+        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
+        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
+        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
+        const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
+        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
+        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neonfp16_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct f16_max state = f16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
+      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            f16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          f16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
+        }
       }
     }
   }

@@ -30,6 +30,15 @@ INLINE mask32 u8_argmax_beats(const struct u8_argmax* state UNUSED, vec v, vec b
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = u8_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void u8_argmax_store(const struct u8_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 1);
 }
@@ -54,27 +63,41 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = u8_argmax_load(&state, input + at, count);
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = u8_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u8_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              u8_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = u8_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         u8_argmax_store(&state, output, out, best, count);
         u8_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -110,6 +133,15 @@ INLINE mask32 u16_argmax_beats(const struct u16_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = u16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void u16_argmax_store(const struct u16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 2);
 }
@@ -134,27 +166,41 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = u16_argmax_load(&state, input + at, count);
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = u16_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u16_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              u16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = u16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         u16_argmax_store(&state, output, out, best, count);
         u16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -190,6 +236,15 @@ INLINE mask32 s32_argmax_beats(const struct s32_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = s32_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void s32_argmax_store(const struct s32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 4);
 }
@@ -214,27 +269,41 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = s32_argmax_load(&state, input + at, count);
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = s32_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s32_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              s32_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = s32_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         s32_argmax_store(&state, output, out, best, count);
         s32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -270,6 +339,15 @@ INLINE mask64 s64_argmax_beats(const struct s64_argmax* state UNUSED, vec v, vec
   return m_greater_s64(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask64 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
+  const mask64 wins = s64_argmax_beats(state, later, earlier);
+  *best = v_select_64(wins, later, earlier);
+  *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
+}
+
 INLINE void s64_argmax_store(const struct s64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int64_t*) output + offset, v_xor(v, state->flip), count * 8, 8);
 }
@@ -294,27 +372,41 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = s64_argmax_load(&state, input + at, count);
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = s64_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              s64_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s64_argmax_load(&state, input + at, count), v_index = index;
+              const mask64 wins = s64_argmax_beats(&state, v, best);
+              best = v_select_64(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         s64_argmax_store(&state, output, out, best, count);
         s64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -350,6 +442,15 @@ INLINE mask32 f16_argmax_beats(const struct f16_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = f16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void f16_argmax_store(const struct f16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_f32_to_f16(v), state->flip), count * 2, 2);
 }
@@ -374,27 +475,41 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f16_argmax_load(&state, input + at, count);
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f16_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f16_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              f16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = f16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f16_argmax_store(&state, output, out, best, count);
         f16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -430,6 +545,15 @@ INLINE mask32 bf16_argmax_beats(const struct bf16_argmax* state, vec v, vec best
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = bf16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void bf16_argmax_store(const struct bf16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 2);
 }
@@ -454,27 +578,41 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = bf16_argmax_load(&state, input + at, count);
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = bf16_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = bf16_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              bf16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = bf16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         bf16_argmax_store(&state, output, out, best, count);
         bf16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -510,6 +648,15 @@ INLINE mask32 f32_argmax_beats(const struct f32_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = f32_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void f32_argmax_store(const struct f32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 4);
 }
@@ -534,27 +681,41 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f32_argmax_load(&state, input + at, count);
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f32_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              f32_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = f32_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f32_argmax_store(&state, output, out, best, count);
         f32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -590,6 +751,15 @@ INLINE mask64 f64_argmax_beats(const struct f64_argmax* state, vec v, vec best) 
   return m_or_64(m_greater_f64(v, best), m_nan_f64(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask64 swap = m_greater_s64(*best_index, index);
+  const vec earlier = v_select_64(swap, v, *best), later = v_select_64(swap, *best, v);
+  const mask64 wins = f64_argmax_beats(state, later, earlier);
+  *best = v_select_64(wins, later, earlier);
+  *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
+}
+
 INLINE void f64_argmax_store(const struct f64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 8);
 }
@@ -614,27 +784,41 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
   void* const output = io->output;
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 1), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 1);
+  const ptrdiff_t block = 1, last = a.spans.channels - block;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 1, last)) {
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 8)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f64_argmax_load(&state, input + at, count);
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 8)) : index, best_index);
-            index = v_add_64(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f64_argmax_load(&state, input + first, count);
+          best_index = v_add_64(first_index, v_load(prior + first, count * 8, 8));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f64_argmax_load(&state, input + at, count), v_index = v_add_64(index, v_load(prior + at, count * 8, 8));
+              f64_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_64(index, tap_index);
+            }
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_64(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f64_argmax_load(&state, input + at, count), v_index = index;
+              const mask64 wins = f64_argmax_beats(&state, v, best);
+              best = v_select_64(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+              index = v_add_64(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f64_argmax_store(&state, output, out, best, count);
         f64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;

@@ -30,6 +30,15 @@ INLINE mask32 u8_argmax_beats(const struct u8_argmax* state UNUSED, vec v, vec b
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = u8_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void u8_argmax_store(const struct u8_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 4);
 }
@@ -56,27 +65,67 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 16)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = u8_argmax_load(&state, input + at, count);
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 16)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = u8_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u8_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              u8_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = u8_argmax_load(&state, input + at, 4), v_index = index;
+                const mask32 wins = u8_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = u8_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask32 wins = u8_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          u8_argmax_store(&state, output, out, best, 4);
+          u8_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          u8_argmax_store(&state, output, out + 4, next, 4);
+          u8_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u8_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = u8_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         u8_argmax_store(&state, output, out, best, count);
         u8_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -98,23 +147,18 @@ void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
       const uint8_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = u8_argmax_load(&state, p + t, 4);
+        const vec v = u8_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = u8_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        u8_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -152,6 +196,15 @@ INLINE mask32 u16_argmax_beats(const struct u16_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = u16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void u16_argmax_store(const struct u16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 8);
 }
@@ -178,27 +231,67 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 16)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = u16_argmax_load(&state, input + at, count);
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 16)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = u16_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              u16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = u16_argmax_load(&state, input + at, 4), v_index = index;
+                const mask32 wins = u16_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = u16_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask32 wins = u16_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          u16_argmax_store(&state, output, out, best, 4);
+          u16_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          u16_argmax_store(&state, output, out + 4, next, 4);
+          u16_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = u16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = u16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         u16_argmax_store(&state, output, out, best, count);
         u16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -220,23 +313,18 @@ void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = u16_argmax_load(&state, p + t, 4);
+        const vec v = u16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = u16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        u16_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -274,6 +362,15 @@ INLINE mask32 s32_argmax_beats(const struct s32_argmax* state UNUSED, vec v, vec
   return m_greater_s32(v, best);
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = s32_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void s32_argmax_store(const struct s32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 16);
 }
@@ -300,27 +397,67 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 16)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = s32_argmax_load(&state, input + at, count);
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 16)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = s32_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              s32_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = s32_argmax_load(&state, input + at, 4), v_index = index;
+                const mask32 wins = s32_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = s32_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask32 wins = s32_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          s32_argmax_store(&state, output, out, best, 4);
+          s32_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          s32_argmax_store(&state, output, out + 4, next, 4);
+          s32_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = s32_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = s32_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         s32_argmax_store(&state, output, out, best, count);
         s32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -342,23 +479,18 @@ void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
       const int32_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = s32_argmax_load(&state, p + t, 4);
+        const vec v = s32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = s32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        s32_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -396,6 +528,15 @@ INLINE mask32 bf16_argmax_beats(const struct bf16_argmax* state, vec v, vec best
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = bf16_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void bf16_argmax_store(const struct bf16_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 8);
 }
@@ -422,27 +563,67 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 16)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = bf16_argmax_load(&state, input + at, count);
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 16)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = bf16_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = bf16_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              bf16_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = bf16_argmax_load(&state, input + at, 4), v_index = index;
+                const mask32 wins = bf16_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = bf16_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask32 wins = bf16_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          bf16_argmax_store(&state, output, out, best, 4);
+          bf16_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          bf16_argmax_store(&state, output, out + 4, next, 4);
+          bf16_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = bf16_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = bf16_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         bf16_argmax_store(&state, output, out, best, count);
         bf16_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -464,23 +645,18 @@ void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
       const uint16_t* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = bf16_argmax_load(&state, p + t, 4);
+        const vec v = bf16_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = bf16_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        bf16_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
@@ -518,6 +694,15 @@ INLINE mask32 f32_argmax_beats(const struct f32_argmax* state, vec v, vec best) 
   return m_or_32(m_greater_f32(v, best), m_nan_f32(UNLIKELY(state->ignores_nan) ? best : v));
 }
 
+// Lets v challenge the best so far, where only their indices say which is the later tap.
+INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* best_index, vec v, vec index) {
+  const mask32 swap = m_greater_s32(*best_index, index);
+  const vec earlier = v_select_32(swap, v, *best), later = v_select_32(swap, *best, v);
+  const mask32 wins = f32_argmax_beats(state, later, earlier);
+  *best = v_select_32(wins, later, earlier);
+  *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
+}
+
 INLINE void f32_argmax_store(const struct f32_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
 }
@@ -544,27 +729,67 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
   void* const output = io->output;
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 4), last = a.spans.channels - count;
+  const ptrdiff_t count = least(a.spans.channels, 4);
+  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
   const vec tap_index = v_splat_32(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_32(first_index, v_load(prior + first + a.cross.offsets[0], count * 4, 16)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_32(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f32_argmax_load(&state, input + at, count);
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, prior ? v_add_32(index, v_load(prior + at, count * 4, 16)) : index, best_index);
-            index = v_add_32(index, tap_index);
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
+        vec best = state.identity, best_index = first_index;
+        if (prior) {
+          best = f32_argmax_load(&state, input + first, count);
+          best_index = v_add_32(first_index, v_load(prior + first, count * 4, 16));
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_argmax_load(&state, input + at, count), v_index = v_add_32(index, v_load(prior + at, count * 4, 16));
+              f32_argmax_merge(&state, &best, &best_index, v, v_index);
+              index = v_add_32(index, tap_index);
+            }
+          }
+        } else if (block > 4) {
+          vec next = best, next_index = best_index;
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              {
+                const vec v = f32_argmax_load(&state, input + at, 4), v_index = index;
+                const mask32 wins = f32_argmax_beats(&state, v, best);
+                best = v_select_32(wins, v, best);
+                best_index = v_select_32(wins, v_index, best_index);
+              }
+              {
+                const vec v = f32_argmax_load(&state, input + at + 4, 4), v_index = index;
+                const mask32 wins = f32_argmax_beats(&state, v, next);
+                next = v_select_32(wins, v, next);
+                next_index = v_select_32(wins, v_index, next_index);
+              }
+              index = v_add_32(index, tap_index);
+            }
+          }
+          f32_argmax_store(&state, output, out, best, 4);
+          f32_argmax_store_index(a.index_bytes, indices, out, best_index, 4);
+          f32_argmax_store(&state, output, out + 4, next, 4);
+          f32_argmax_store_index(a.index_bytes, indices, out + 4, next_index, 4);
+          if (c == last) break;
+          continue;
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            vec index = v_splat_32(base + a.cross.indices[i] * scale);
+            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
+              const vec v = f32_argmax_load(&state, input + at, count), v_index = index;
+              const mask32 wins = f32_argmax_beats(&state, v, best);
+              best = v_select_32(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+              index = v_add_32(index, tap_index);
+            }
           }
         }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
         f32_argmax_store(&state, output, out, best, count);
         f32_argmax_store_index(a.index_bytes, indices, out, best_index, count);
         if (c == last) break;
@@ -586,109 +811,24 @@ void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
       const float* const p = input + y * a.spans.rows.input + window.first;
       vec best = state.identity, best_index = v_lane_numbers_32();
       for (ptrdiff_t t = 0, last = window.count - 4;; t = least(t + 4, last)) {
-        const vec v = f32_argmax_load(&state, p + t, 4);
+        const vec v = f32_argmax_load(&state, p + t, 4), v_index = v_add_32(v_splat_32(t), v_lane_numbers_32());
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_add_32(v_splat_32(t), v_lane_numbers_32()), best_index);
+        best_index = v_select_32(wins, v_index, best_index);
         if (t == last) break;
       }
-      // Neighbouring lanes meet in the order of their taps, until the first lane holds the winner.
+      // Neighbouring lanes meet until the first lane holds the winner.
       for (int width = 4; width > 1; width /= 2) {
-        const vec even = v_in_order_32(v_even_32(best, best)), even_tap = v_in_order_32(v_even_32(best_index, best_index));
-        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_tap = v_in_order_32(v_odd_32(best_index, best_index));
-        const mask32 swap = m_greater_s32(even_tap, odd_tap);
-        best = v_select_32(swap, odd, even);
-        best_index = v_select_32(swap, odd_tap, even_tap);
-        const vec v = v_select_32(swap, even, odd);
-        const mask32 wins = f32_argmax_beats(&state, v, best);
-        best = v_select_32(wins, v, best);
-        best_index = v_select_32(wins, v_select_32(swap, even_tap, odd_tap), best_index);
+        const vec odd = v_in_order_32(v_odd_32(best, best)), odd_index = v_in_order_32(v_odd_32(best_index, best_index));
+        best = v_in_order_32(v_even_32(best, best));
+        best_index = v_in_order_32(v_even_32(best_index, best_index));
+        f32_argmax_merge(&state, &best, &best_index, odd, odd_index);
       }
       int32_t tap;
       v_store_all(&tap, best_index, sizeof tap);
       best_index = v_splat_32(io->extra + y * a.spans.rows.extra + a.cross.indices[0] * (a.scale_cross ? window.count : 1) + window.index + tap * a.tap_index);
       f32_argmax_store(&state, output, y * a.spans.rows.output + w * a.spans.output_stride, best, 1);
       f32_argmax_store_index(a.index_bytes, indices, y * a.spans.rows.output + w * a.spans.output_stride, best_index, 1);
-    }
-  }
-}
-
-// ---- f64_argmax ---------------------------------------------------------------------------------
-
-// params->flip is the sign bit for min. params->mask is all ones to ignore NaNs.
-struct f64_argmax {
-  vec flip, identity;
-  bool ignores_nan;
-};
-
-INLINE struct f64_argmax f64_argmax_prepare(const struct simdpool_params* params) {
-  return (struct f64_argmax) {
-      .flip = v_splat_64(params->flip),
-      .identity = v_splat_64(params->mask | 0xfff0000000000000),
-      .ignores_nan = params->mask != 0};
-}
-
-INLINE vec f64_argmax_decode(const struct f64_argmax* state, vec v) { return v_xor(v, state->flip); }
-
-// Loads `count` elements, or a whole vector of 2 if that is fewer.
-INLINE vec f64_argmax_load(const struct f64_argmax* state, const double* p, ptrdiff_t count) {
-  return f64_argmax_decode(state, v_load(p, count * 8, 16));
-}
-
-// Whether v, a later tap, takes over from the best so far.
-INLINE mask64 f64_argmax_beats(const struct f64_argmax* state, vec v, vec best) {
-  return m_or_64(m_greater_f64(v, best), m_nan_f64(UNLIKELY(state->ignores_nan) ? best : v));
-}
-
-INLINE void f64_argmax_store(const struct f64_argmax* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((double*) output + offset, v_xor(v, state->flip), count * 8, 16);
-}
-
-INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (index_bytes == 8) {
-    v_store((int64_t*) output + offset, v, count * 8, 16);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 8);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 4);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 2);
-  }
-}
-
-void simdpool_f64_argmax_ukernel_argspans__sse2_u2(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_argspans a = args->argspans;
-  const struct f64_argmax state = f64_argmax_prepare(params);
-  const double* const input = io->input;
-  void* const output = io->output;
-  const int64_t* const prior = io->extra_input;
-  void* const indices = io->extra_output;
-  const ptrdiff_t count = least(a.spans.channels, 2), last = a.spans.channels - count;
-  const vec tap_index = v_splat_64(a.tap_index);
-  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
-    for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
-      const struct simdpool_window window = a.spans.windows[w];
-      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
-      for (ptrdiff_t c = 0;; c = least(c + 2, last)) {
-        const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
-        const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
-        vec best = state.identity, best_index = prior ? v_add_64(first_index, v_load(prior + first + a.cross.offsets[0], count * 8, 16)) : first_index;
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          vec index = v_splat_64(base + a.cross.indices[i] * scale);
-          for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-            const vec v = f64_argmax_load(&state, input + at, count);
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, prior ? v_add_64(index, v_load(prior + at, count * 8, 16)) : index, best_index);
-            index = v_add_64(index, tap_index);
-          }
-        }
-        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
-        f64_argmax_store(&state, output, out, best, count);
-        f64_argmax_store_index(a.index_bytes, indices, out, best_index, count);
-        if (c == last) break;
-      }
     }
   }
 }

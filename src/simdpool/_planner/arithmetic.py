@@ -148,7 +148,8 @@ class Sum:
         accumulator, divisor = ACCUMULATORS[source.kind], self.divisors
         if self.reduction.name == "sum" and not self._floating:
             return accumulator == "s64"
-        if source.kind != KINDS[self.reduction.dtype] or accumulator == "s64" or not isinstance(divisor, int):
+        is_own_type = source.kind == KINDS[self.reduction.dtype] == KINDS[self.reduction.output_dtype]
+        if not is_own_type or accumulator == "s64" or not isinstance(divisor, int):
             return False
         return accumulator != "s16" or max(self._cells, 2) <= divisor <= _BYTES_IN_S16
 

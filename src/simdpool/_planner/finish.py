@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._dtypes import DTYPES, KINDS, finite_range
+from .._dtypes import DTYPES, finite_range
 from .._isa import best_for, kernels
 from .._native import ffi
 from .._windows import Windows
@@ -28,7 +28,7 @@ def finish(
 ) -> None:
     """`companion` holds the counts of numbers for `ignore_nan`, or the high halves of 64-bit sums."""
     reduction, divisors = arithmetic.reduction, arithmetic.divisors
-    output = "s64" if reduction.name == "sum" and target.kind == "u64" else KINDS[reduction.output_dtype]
+    output = "s64" if reduction.name == "sum" and target.kind == "u64" else target.kind
     is_exact = sums.kind == "s64"
     choices = kernels(
         program.settings.isa, f"{sums.kind}to{output}_finish", "quotient" if is_exact else "finish"

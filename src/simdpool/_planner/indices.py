@@ -1,7 +1,7 @@
 """The steps that give one tile its maxima or minima and their indices.
 
 Ties go to the first cell in row-major order, so the kernels' innermost taps run along the last pooled
-axis, wherever that lies in memory, and that axis is the first to be pooled when they go one by one.
+axis, wherever that lies in memory. When the axes go one by one, later passes compare the indices.
 """
 
 from __future__ import annotations
@@ -61,17 +61,20 @@ def add_indices(
     forced = program.settings.strategy
     is_large = tap_count(job.axes) > 3 * sum([axis.windows.taps for axis in job.axes]) and job.overlaps()
     is_long = tap_count(job.axes[:-1]) > 256 or segment_count(job.axes[:-1]) > MOST_STEPS
-    if len(positions) > 1 and not own_shapes and (forced == "separable" or is_large or is_long):
+    is_slow = is_large or is_long or (job.wastes_lanes() and forced not in ("gather", "spans"))
+    if len(positions) > 1 and not own_shapes and (forced == "separable" or is_slow):
         program.strategies["separable"] = None
         windows = list(windows)
-        for position in positions[:0:-1]:
+        # The outermost axis has the longest runs, but gathers only serve a first pass.
+        turns = sorted(positions, reverse=not job.wastes_lanes() and 2 * job.channels <= job.lanes)
+        for position in turns[:-1]:
             alone = [w if other == position else unpooled(w.inputs) for other, w in enumerate(windows)]
             partial = program.place(scratch_for(alone), source.kind, source.itemsize)
             job = _Pass(program, reduction, numbering, source, alone, partial, [position])
             found = program.place(scratch_for(alone), "", job.index_bytes)
             job.add(found, prior)
             source, prior, windows[position] = partial, found, unpooled(windows[position].outputs)
-        job = _Pass(program, reduction, numbering, source, windows, target, positions[:1])
+        job = _Pass(program, reduction, numbering, source, windows, target, turns[-1:])
     job.add(indices, prior, own_shapes)
     add_clamp(program, reduction, windows, target)
 
@@ -102,12 +105,22 @@ class _Pass:
         self.params = params(dtype, flip=flip, mask=(2**64 - 1) * reduction.ignore_nan)
         self.reducer = f"{kind}_argmax"
         self.isa = "scalar" if numbering.is_wide and dtype.itemsize < 8 else program.settings.isa
-        self.index_bytes = self.kernels("argspans")[-1].entry.lane_index_bytes
+        widest = self.kernels("argspans")[-1]
+        self.lanes, self.index_bytes = widest.lanes, widest.entry.lane_index_bytes
 
-    def kernels(self, family: str) -> tuple[Kernel, ...]:
-        choices = kernels(self.isa, self.reducer, family)
+    def kernels(self, family: str, variant: str = "any") -> tuple[Kernel, ...]:
+        choices = kernels(self.isa, self.reducer, family, variant)
         # The scalar kernels' indices are wider, and the passes of a tile must agree on that.
         return tuple([kernel for kernel in choices if kernel.lanes > 1]) or choices
+
+    def wastes_lanes(self) -> bool:
+        """Whether few channels under long windows leave most of each vector idle."""
+        last = self.axes[-1]
+        if 4 * self.channels > self.lanes or tap_count(self.axes[:-1]) < 4:
+            return False
+        gathers = self.kernels("arggather") and last.input_stride == self.channels
+        per_block = pixels_per_block(last.windows, self.channels, self.lanes) if gathers else 0
+        return 2 * per_block <= self.axes[0].windows.inputs / self.axes[0].windows.outputs
 
     def overlaps(self) -> bool:
         return (
@@ -213,7 +226,19 @@ class _Pass:
         for cross in self.crosses(own_shapes=False):
             loops = own(cross.loops, 2)
             arguments = (*loops[-2:], self._runs(cross), *rest)
-            self._add(kernel, "gather", arguments, cross, loops, 2, row.inputs, row.outputs, indices, None)
+            unrolled = self.kernels("arggather", f"{len(cross.offsets)}x{found.lookups}")
+            self._add(
+                (unrolled or [kernel])[-1],
+                "gather",
+                arguments,
+                cross,
+                loops,
+                2,
+                row.inputs,
+                row.outputs,
+                indices,
+                None,
+            )
 
     def _runs(self, cross: _Cross) -> tuple[int, Any, Any]:
         offsets, indices = (

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._windows import Sliding, Windows
+from .memory import ONCE, Loop
+
+_FEWEST_REPEATS = 8  # that are worth kernel calls of their own
 
 
 class Row(NamedTuple):
@@ -29,8 +32,19 @@ class Row(NamedTuple):
         return self.copies * self.windows.outputs * self.channels
 
 
+class Stretch(NamedTuple):
+    """Part of a row: one block that repeats, which kernels are quickest at, or any blocks once."""
+
+    blocks: NDArray[np.int32]
+    target: int
+    read: int
+    written: int
+    repeats: Loop = ONCE
+
+
 class Lookups(NamedTuple):
     blocks: NDArray[np.int32]  # struct simdpool_block
+    stretches: list[Stretch]  # the same, without indices
     tables: NDArray[Any]
     lookups: int  # in each block
 
@@ -98,7 +112,35 @@ def lookups(
     blocks[:, 0] = origins * channels
     blocks[:, 1] = members[:, 0] * channels
     blocks[:, 2] = (is_new.cumsum() - 1) * (tables[0].nbytes // (lanes * lane_bytes))
-    return Lookups(blocks, _aligned(tables), len(wanted))
+    return Lookups(blocks, _stretches(row, blocks), _aligned(tables), len(wanted))
+
+
+def _stretches(row: Row, blocks: NDArray[np.int32]) -> list[Stretch]:
+    """Takes out the evenly spaced blocks around the middle one that share its tables."""
+    if len(blocks) <= _FEWEST_REPEATS:
+        return [Stretch(blocks, 0, row.inputs, row.outputs)]
+    middle = len(blocks) // 2
+    step = blocks[middle + 1, :3] - blocks[middle, :3]
+    [breaks] = (np.diff(blocks[:, :3], axis=0) != step).any(axis=1).nonzero()
+    first = int(breaks[breaks < middle].max(initial=-1)) + 1
+    stop = int(breaks[breaks > middle].min(initial=len(blocks) - 1)) + 1
+    source_step, target_step, table_step = step.tolist()
+    stop = min(stop, row.outputs // target_step)  # the last block may be short
+    if table_step or source_step < 0 or stop - first < _FEWEST_REPEATS:
+        return [Stretch(blocks, 0, row.inputs, row.outputs)]
+
+    stretches = []
+    for start, end in ((0, first), (first, stop), (stop, len(blocks))):
+        if start < end:
+            target = start * target_step
+            if start == first:
+                part, repeats = blocks[first : first + 1], (stop - first, source_step, target_step, 0)
+                read, written = row.inputs - (stop - first - 1) * source_step, target_step
+            else:
+                part, repeats = blocks[start:end], ONCE
+                read, written = row.inputs, min(end * target_step, row.outputs) - target
+            stretches.append(Stretch(part - np.int32([0, target, 0, 0]), target, read, written, repeats))
+    return stretches
 
 
 def _aligned(table: NDArray[np.uint8]) -> NDArray[np.uint8]:

@@ -170,20 +170,26 @@ class Pass:
     def add_spans(self, kernel: Kernel) -> None:
         """For the spans and collapse families, which take one axis."""
         [(windows, source_stride, target_stride, _)] = self.axes
-        starts, counts = windows.table()
-        table = self.program.table("struct simdpool_window", window_table(starts * source_stride, counts))
-        loops = own(self.loops, 1)
-        arguments = (
-            loops[-1],
-            windows.outputs,
-            table,
-            self.channels,
-            windows.step * source_stride,
-            target_stride,
-        )
-        read = int((starts + (counts - 1) * windows.step).max(initial=0)) * source_stride + self.channels
-        written = (windows.outputs - 1) * target_stride + self.channels
-        self.add(kernel, "spans", arguments, Cross(0, 0, loops, [0]), loops, 1, read, written)
+        tap_stride, loops = windows.step * source_stride, own(self.loops, 1)
+
+        def add(cross: Cross, table: Any, count: int, reach: int) -> None:
+            arguments = (cross.loops[-1], count, table, self.channels, tap_stride, target_stride)
+            written = (count - 1) * target_stride + self.channels
+            self.add(kernel, "spans", arguments, cross, cross.loops, 1, reach + self.channels, written)
+
+        # These kernels work on several rows at once, so many windows that are alike pass for rows.
+        if windows.segment_count() <= 3 and windows.outputs >= min(loops[-1][0], self.lanes) + 4:
+            for part in windows.segments():
+                steps = part.length, part.input_step * source_stride, part.output_step * target_stride, 0
+                starts = part.input * source_stride, part.output * target_stride
+                table = self.program.array("struct simdpool_window", [(0, part.taps, 0)])
+                cross = Cross(*starts, own(merged([*loops, steps]), 1), [0])
+                add(cross, table, 1, max(part.taps - 1, 0) * tap_stride)
+            return
+        firsts, counts = windows.table()
+        table = self.program.table("struct simdpool_window", window_table(firsts * source_stride, counts))
+        reach = int((firsts + (counts - 1) * windows.step).max(initial=0)) * source_stride
+        add(Cross(0, 0, loops, [0]), table, windows.outputs, reach)
 
     def reach(self, axes: Sequence[Axis]) -> tuple[int, int]:
         """How far the whole of these axes reach in the source and in the target."""

@@ -7,14 +7,15 @@ import functools
 import math
 from collections.abc import Sequence
 
-from .._dtypes import DTYPES, KINDS, DType
+from .._arrays import dense_strides_in
+from .._dtypes import DTYPES, KINDS, DType, gradient_dtype
 from .._isa import Settings, kernels
 from .._problem import Problem, Reduction
 from .._windows import unpooled
 from .arithmetic import Sum, params
 from .finish import finish
 from .indices import Numbering, add_indices
-from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch
+from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch, scratch_for
 from .program import NeedsScratchError, Plan, Program
 from .strategies import reduce
 from .tiles import TILE_BYTES, regions, simplified, streaming_shape, tile_shape
@@ -74,6 +75,26 @@ def pooling(
         with contextlib.suppress(NeedsScratchError):
             return plan(long, streams=True)
     return plan(cached, streams=False)
+
+
+@_cached
+def dividing(settings: Settings, problem: Problem, order: tuple[int, ...]) -> Plan:
+    """From dense values, one for each window of a mean, to their quotients in float32 or wider."""
+    dtype, strides = problem.reduction.dtype, dense_strides_in(order, problem.output_shape)
+    wide, size = gradient_dtype(dtype), math.prod(problem.output_shape)
+    program = Program(settings, (size, 0, size, 0), (dtype.itemsize, 1, wide.itemsize, 1))
+    axes = simplified([Axis(problem.windows[a], 0, strides[a]) for a in order])
+    source = View(INPUT, [axis.output_stride for axis in axes], KINDS[dtype], dtype.itemsize)
+    target = View(OUTPUT, source.strides, KINDS[wide], wide.itemsize)
+    tile = tile_shape([unpooled(axis.windows.outputs) for axis in axes], wide.itemsize, settings.tile_bytes)
+    for region in regions(axes, tile):
+        sums, same = source, [unpooled(along.outputs) for along in region.windows]
+        if wide != dtype:
+            sums = reduce(program, Sum(Reduction("sum", dtype), ()), source, same, scratch_for(same))
+        finish(program, Sum(problem.reduction._replace(clamp=None), region.windows), sums, same, target)
+        loops = [(count, step, step, 0) for count, _, step, _ in region.loops]
+        program.close_region(region.target, region.target, 0, loops)
+    return program.finish()
 
 
 @_cached

@@ -83,7 +83,8 @@ def gather(job: Pass, forced: bool) -> View | None:
     if not forced:
         if not job.is_narrow or per_block < min(2, windows.outputs):
             return None
-        if windows.pattern()[2:] == (1, 1) and windows.outputs * job.channels > lanes and windows.taps > 2:
+        is_long = windows.outputs * job.channels > (4 * lanes if windows.taps <= 5 else lanes)
+        if windows.pattern()[2:] == (1, 1) and is_long and windows.taps > 2:
             return None  # shifted loads do as well as lookups, and doubling needs fewer
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
         if (
@@ -97,15 +98,16 @@ def gather(job: Pass, forced: bool) -> View | None:
         if not cross.offsets:
             job.add_zeros(cross, windows.outputs * job.channels)
             continue
-        is_2x2 = len(cross.offsets) == windows.taps == 2
-        kernel = job.kernels("gather", "2x2")[-1] if is_2x2 else choices[-1]
+        kernel = (job.kernels("gather", f"{len(cross.offsets)}x{windows.taps}") or choices)[-1]
         entry = kernel.entry
         for row, part in _share_vectors(Row(windows, job.channels), cross, lanes):
             found = lookups(row, lanes, entry.lane_bytes, entry.lookup_bytes, job.arithmetic.idempotent)
-            blocks = job.program.table("struct simdpool_block", found.blocks)
             tables = job.program.table("char", found.tables)
-            rest = (row.outputs, len(blocks), blocks, found.lookups, tables, row.apart or lanes)
-            job.add_rows(kernel, "gather", rest, part, row.inputs, row.outputs)
+            for blocks, skipped, read, written, repeats in found.stretches:
+                table = job.program.table("struct simdpool_block", blocks)
+                rest = (written, len(blocks), table, found.lookups, tables, row.apart or lanes)
+                start = part._replace(target=part.target + skipped, loops=[*part.loops, repeats])
+                job.add_rows(kernel, "gather", rest, start, read, written)
     return target
 
 
@@ -131,7 +133,7 @@ def _share_vectors(row: Row, cross: Cross, lanes: int) -> list[tuple[Row, Cross]
     return parts
 
 
-def _square(job: Pass) -> Sliding | None:
+def square(job: Pass) -> Sliding | None:
     """The windows across, if the job has two axes with the same kernel and stride."""
     if len(job.axes) != 2 or not (down := _undilated(job.axes[0])) or not (w := _undilated(job.axes[1])):
         return None
@@ -140,7 +142,7 @@ def _square(job: Pass) -> Sliding | None:
 
 
 def descend(job: Pass, forced: bool) -> View | None:
-    if not (w := _square(job)) or not job.has_dense_rows or not job.is_narrow:
+    if not (w := square(job)) or not job.has_dense_rows or not job.is_narrow:
         return None
     choices = job.kernels("descend", f"{w.kernel}s{w.stride}")
     if not choices or (w.kernel - 1) * job.channels > choices[-1].lanes:
@@ -150,7 +152,7 @@ def descend(job: Pass, forced: bool) -> View | None:
 
 
 def slide(job: Pass, forced: bool) -> View | None:
-    if not (w := _square(job)) or not (choices := job.kernels("slide", f"{w.kernel}s{w.stride}")):
+    if not (w := square(job)) or not (choices := job.kernels("slide", f"{w.kernel}s{w.stride}")):
         return None
     if not forced and 4 * job.channels < job.lanes and job.kernels("gather"):
         return None

@@ -14,6 +14,8 @@ from .memory import SCRATCH, View, scratch, scratch_for
 from .passes import Cross, Pass
 from .program import Program
 
+MOST_CASCADED = 15  # taps a side; beyond that, doubling has less to do
+
 
 def reduce(
     program: Program, arithmetic: Arithmetic, source: View, windows: Sequence[Windows], target: View
@@ -92,6 +94,8 @@ def doubling(job: Pass, forced: bool) -> View | None:
     if not isinstance(along, Sliding) or along.taps < 2:
         return None
     if not forced:
+        if len(job.axes) > 2 and along.taps <= 5:
+            return None  # the outermost axis first, which may leave a square
         overlap = along.taps / along.stride
         if job.is_narrow:
             if overlap < 4 and along.stride > 1:
@@ -132,11 +136,37 @@ def doubling(job: Pass, forced: bool) -> View | None:
     return reduce(program, arithmetic, result, rest, job.target)
 
 
+def cascade(job: Pass, forced: bool) -> View | None:
+    """A large square at stride 1 is small ones, one after the other, if cells may be folded twice."""
+    across = single_pass.square(job)
+    if not across or across.stride > 1 or across.kernel <= 5 or across.kernel % 2 == 0:
+        return None
+    if not job.arithmetic.idempotent or across.kernel > MOST_CASCADED or not job.kernels("slide", "5s1"):
+        return None
+    if not forced and not (job.is_narrow and across.inputs * job.channels <= 4 * job.lanes):
+        return None  # wide rows are better taken axis by axis
+    size, first, second = 5 if across.kernel > 7 else 3, list(job.windows), list(job.windows)
+    for position in job.positions:
+        w = job.windows[position]
+        assert isinstance(w, Sliding)
+        rest = w.kernel - size + 1
+        # The first pass takes the padding that the second cannot, and keeps the rows as long as it may.
+        after = w.outputs + w.kernel - 1 - w.inputs - w.before
+        before, after = (max(min(side, size // 2), side - rest + 1) for side in (w.before, after))
+        if (length := w.inputs + before + after - size + 1) < 1:
+            return None
+        first[position] = Sliding(w.inputs, length, size, 1, 1, before)
+        second[position] = Sliding(length, w.outputs, rest, 1, 1, w.before - before)
+    job.program.strategies["cascade"] = None
+    return _chain(job, first, second)
+
+
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
     "descend": single_pass.descend,
     "slide": single_pass.slide,
+    "cascade": cascade,
     "scan": single_pass.scan,
     "taps": single_pass.taps,
     "gather": single_pass.gather,
