@@ -21,6 +21,9 @@ INLINE ptrdiff_t within(ptrdiff_t value, ptrdiff_t most) { return least(greatest
 // in short or interleaved runs. A prefetch never faults, and changes no memory.
 INLINE void prefetch_after(const void* p) { __builtin_prefetch((const void*) ((uintptr_t) p + 2048)); }
 
+// How many bytes `p` lies past a multiple of `size`. A load that straddles two cache lines costs two.
+INLINE ptrdiff_t skew(const void* p, size_t size) { return (ptrdiff_t) ((uintptr_t) p % size); }
+
 // Whether 0 <= value < stop, in one comparison.
 INLINE bool below(ptrdiff_t value, ptrdiff_t stop) { return (size_t) value < (size_t) stop; }
 

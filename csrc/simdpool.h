@@ -37,6 +37,9 @@ struct simdpool_params {
   bool keep;                   // store the accumulators as they are, if their type is wider
   bool divide;                 // divide by scale; otherwise multiply by it
   union simdpool_value scale;  // in the accumulator's type; 16-bit accumulators: the divisor
+  // Float accumulators: what sums are multiplied by in the end, split in two parts above 0, for
+  // the ISAs with a fused multiply-add. That rounds as a division does, in a fraction of its time.
+  union simdpool_value factor, factor_rest;
   uint16_t reciprocal;         // 16-bit accumulators: ceil(2^(16 + shift) / divisor)
   int shift;                   // bits
 };

@@ -45,10 +45,6 @@ class DType:
         return hex(self.signed * int(self.sign_bit, 16) + self.floating * int(self.highest, 16))
 
     @property
-    def one(self) -> str:
-        return hex(int(self.highest, 16) >> 1 & int(self.highest, 16))
-
-    @property
     def quiet_nan(self) -> str:
         return hex(int(self.highest, 16) | 1 << (self.mantissa_bits - 1))
 

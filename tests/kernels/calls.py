@@ -1,6 +1,7 @@
 """One call of a microkernel: its arrays put beside guard pages, and its results checked."""
 
 import functools
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -24,8 +25,15 @@ def entry(kernel):
 def params(bounds, scale=1, **fields):
     """A struct simdpool_params. `scale` takes the dtype of the two bounds."""
     member = f"u{8 * bounds.itemsize}"
-    low, high, factor = ({member: bits(value, bounds.dtype)} for value in (*bounds, scale))
-    return ffi.new("struct simdpool_params*", {"min": low, "max": high, "scale": factor, **fields})
+    values = {"min": bounds[0], "max": bounds[1], "scale": scale}
+    if bounds.dtype in (np.float32, np.float64):
+        exact = Fraction(float(scale) or 1) ** (-1 if fields.get("divide") else 1)
+        factor = bounds.dtype.type(exact)
+        if Fraction(float(factor)) > exact:
+            factor = np.nextafter(factor, 0 * factor)
+        values |= {"factor": factor, "factor_rest": float(exact - Fraction(float(factor)) or exact / 2**60)}
+    unions = {name: {member: bits(value, bounds.dtype)} for name, value in values.items()}
+    return ffi.new("struct simdpool_params*", unions | fields)
 
 
 class Output(NamedTuple):

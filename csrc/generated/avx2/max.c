@@ -97,7 +97,23 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+        const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 32);
+        const vec v5 = u8_max_load(&state, (const uint8_t*) (i5 + offset), 32);
+        const vec v6 = u8_max_load(&state, (const uint8_t*) (i6 + offset), 32);
+        const vec v7 = u8_max_load(&state, (const uint8_t*) (i7 + offset), 32);
+        const vec v8 = u8_max_load(&state, (const uint8_t*) (i8 + offset), 32);
+        u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, u8_max_fold(v7, v8)))), 32);
+        c = 32 - skew((const void*) (i8 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -162,14 +178,16 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = done ? kept[0] : u8_max_identity(&state);
@@ -295,7 +313,16 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        u8_max_store(&state, output, 0, u8_max_fold(v0, v1), 32);
+        c = 32 - skew((const void*) (i1 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -335,7 +362,17 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        u8_max_store(&state, output, 0, u8_max_fold(v0, u8_max_fold(v1, v2)), 32);
+        c = 32 - skew((const void*) (i2 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -379,7 +416,18 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+        u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 32);
+        c = 32 - skew((const void*) (i3 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -1906,7 +1954,23 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
+        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
+        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
+        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 32);
+        const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 32);
+        const vec v5 = s8_max_load(&state, (const int8_t*) (i5 + offset), 32);
+        const vec v6 = s8_max_load(&state, (const int8_t*) (i6 + offset), 32);
+        const vec v7 = s8_max_load(&state, (const int8_t*) (i7 + offset), 32);
+        const vec v8 = s8_max_load(&state, (const int8_t*) (i8 + offset), 32);
+        s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, s8_max_fold(v7, v8)))), 32);
+        c = 32 - skew((const void*) (i8 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -1971,14 +2035,16 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = done ? kept[0] : s8_max_identity(&state);
@@ -2104,7 +2170,16 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
+        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
+        s8_max_store(&state, output, 0, s8_max_fold(v0, v1), 32);
+        c = 32 - skew((const void*) (i1 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -2144,7 +2219,17 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
+        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
+        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
+        s8_max_store(&state, output, 0, s8_max_fold(v0, s8_max_fold(v1, v2)), 32);
+        c = 32 - skew((const void*) (i2 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -2188,7 +2273,18 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__avx2_u32(
   const ptrdiff_t last = (ptrdiff_t) channels - 32;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
+        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
+        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 32);
+        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 32);
+        s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 32);
+        c = 32 - skew((const void*) (i3 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -3715,7 +3811,23 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
+        const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 16);
+        const vec v5 = u16_max_load(&state, (const uint16_t*) (i5 + offset), 16);
+        const vec v6 = u16_max_load(&state, (const uint16_t*) (i6 + offset), 16);
+        const vec v7 = u16_max_load(&state, (const uint16_t*) (i7 + offset), 16);
+        const vec v8 = u16_max_load(&state, (const uint16_t*) (i8 + offset), 16);
+        u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, u16_max_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -3780,14 +3892,16 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : u16_max_identity(&state);
@@ -3913,7 +4027,16 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        u16_max_store(&state, output, 0, u16_max_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -3953,7 +4076,17 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        u16_max_store(&state, output, 0, u16_max_fold(v0, u16_max_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -3997,7 +4130,18 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
+        u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -5524,7 +5668,23 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 16);
+        const vec v5 = s16_max_load(&state, (const int16_t*) (i5 + offset), 16);
+        const vec v6 = s16_max_load(&state, (const int16_t*) (i6 + offset), 16);
+        const vec v7 = s16_max_load(&state, (const int16_t*) (i7 + offset), 16);
+        const vec v8 = s16_max_load(&state, (const int16_t*) (i8 + offset), 16);
+        s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, s16_max_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -5589,14 +5749,16 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : s16_max_identity(&state);
@@ -5722,7 +5884,16 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        s16_max_store(&state, output, 0, s16_max_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -5762,7 +5933,17 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        s16_max_store(&state, output, 0, s16_max_fold(v0, s16_max_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -5806,7 +5987,18 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -7352,7 +7544,23 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
+        const vec v4 = f16_max_load(&state, (const uint16_t*) (i4 + offset), 16);
+        const vec v5 = f16_max_load(&state, (const uint16_t*) (i5 + offset), 16);
+        const vec v6 = f16_max_load(&state, (const uint16_t*) (i6 + offset), 16);
+        const vec v7 = f16_max_load(&state, (const uint16_t*) (i7 + offset), 16);
+        const vec v8 = f16_max_load(&state, (const uint16_t*) (i8 + offset), 16);
+        f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, f16_max_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -7417,14 +7625,16 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f16_max_identity(&state);
@@ -7550,7 +7760,16 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        f16_max_store(&state, output, 0, f16_max_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -7590,7 +7809,17 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        f16_max_store(&state, output, 0, f16_max_fold(v0, f16_max_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -7634,7 +7863,18 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
+        f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9180,7 +9420,23 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
+        const vec v4 = bf16_max_load(&state, (const uint16_t*) (i4 + offset), 16);
+        const vec v5 = bf16_max_load(&state, (const uint16_t*) (i5 + offset), 16);
+        const vec v6 = bf16_max_load(&state, (const uint16_t*) (i6 + offset), 16);
+        const vec v7 = bf16_max_load(&state, (const uint16_t*) (i7 + offset), 16);
+        const vec v8 = bf16_max_load(&state, (const uint16_t*) (i8 + offset), 16);
+        bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, bf16_max_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9245,14 +9501,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : bf16_max_identity(&state);
@@ -9378,7 +9636,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        bf16_max_store(&state, output, 0, bf16_max_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9418,7 +9685,17 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        bf16_max_store(&state, output, 0, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9462,7 +9739,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
+        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
+        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 16);
+        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 16);
+        bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -10989,7 +11277,23 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 8);
+        const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 8);
+        const vec v5 = f32_max_load(&state, (const float*) (i5 + offset), 8);
+        const vec v6 = f32_max_load(&state, (const float*) (i6 + offset), 8);
+        const vec v7 = f32_max_load(&state, (const float*) (i7 + offset), 8);
+        const vec v8 = f32_max_load(&state, (const float*) (i8 + offset), 8);
+        f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, f32_max_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
@@ -11054,14 +11358,16 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f32_max_identity(&state);
@@ -11187,7 +11493,16 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
+        f32_max_store(&state, output, 0, f32_max_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
@@ -11227,7 +11542,17 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
+        f32_max_store(&state, output, 0, f32_max_fold(v0, f32_max_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
@@ -11271,7 +11596,18 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 8);
+        f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
@@ -12798,7 +13134,23 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
+        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 4);
+        const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 4);
+        const vec v5 = f64_max_load(&state, (const double*) (i5 + offset), 4);
+        const vec v6 = f64_max_load(&state, (const double*) (i6 + offset), 4);
+        const vec v7 = f64_max_load(&state, (const double*) (i7 + offset), 4);
+        const vec v8 = f64_max_load(&state, (const double*) (i8 + offset), 4);
+        f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, f64_max_fold(v7, v8)))), 4);
+        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
@@ -12863,14 +13215,16 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f64_max_identity(&state);
@@ -12996,7 +13350,16 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
+        f64_max_store(&state, output, 0, f64_max_fold(v0, v1), 4);
+        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
@@ -13036,7 +13399,17 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
+        f64_max_store(&state, output, 0, f64_max_fold(v0, f64_max_fold(v1, v2)), 4);
+        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
@@ -13080,7 +13453,18 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 4);
+        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 4);
+        f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 4);
+        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
@@ -14608,7 +14992,23 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 8);
+        const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 8);
+        const vec v5 = f32_hastymax_load(&state, (const float*) (i5 + offset), 8);
+        const vec v6 = f32_hastymax_load(&state, (const float*) (i6 + offset), 8);
+        const vec v7 = f32_hastymax_load(&state, (const float*) (i7 + offset), 8);
+        const vec v8 = f32_hastymax_load(&state, (const float*) (i8 + offset), 8);
+        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, f32_hastymax_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
@@ -14673,14 +15073,16 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f32_hastymax_identity(&state);
@@ -14806,7 +15208,16 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
+        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
@@ -14846,7 +15257,17 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
+        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
@@ -14890,7 +15311,18 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 8);
+        f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
@@ -16441,7 +16873,23 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        const vec v4 = k16_max_load(&state, (const int16_t*) (i4 + offset), 16);
+        const vec v5 = k16_max_load(&state, (const int16_t*) (i5 + offset), 16);
+        const vec v6 = k16_max_load(&state, (const int16_t*) (i6 + offset), 16);
+        const vec v7 = k16_max_load(&state, (const int16_t*) (i7 + offset), 16);
+        const vec v8 = k16_max_load(&state, (const int16_t*) (i8 + offset), 16);
+        k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, k16_max_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -16506,14 +16954,16 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : k16_max_identity(&state);
@@ -16639,7 +17089,16 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        k16_max_store(&state, output, 0, k16_max_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -16679,7 +17138,17 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        k16_max_store(&state, output, 0, k16_max_fold(v0, k16_max_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -16723,7 +17192,18 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = k16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = k16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        k16_max_store(&state, output, 0, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -18274,7 +18754,23 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int32_t);
+        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
+        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
+        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
+        const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), 8);
+        const vec v4 = k32_max_load(&state, (const int32_t*) (i4 + offset), 8);
+        const vec v5 = k32_max_load(&state, (const int32_t*) (i5 + offset), 8);
+        const vec v6 = k32_max_load(&state, (const int32_t*) (i6 + offset), 8);
+        const vec v7 = k32_max_load(&state, (const int32_t*) (i7 + offset), 8);
+        const vec v8 = k32_max_load(&state, (const int32_t*) (i8 + offset), 8);
+        k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, k32_max_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -18339,14 +18835,16 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : k32_max_identity(&state);
@@ -18472,7 +18970,16 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int32_t);
+        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
+        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
+        k32_max_store(&state, output, 0, k32_max_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -18512,7 +19019,17 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int32_t);
+        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
+        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
+        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
+        k32_max_store(&state, output, 0, k32_max_fold(v0, k32_max_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -18556,7 +19073,18 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int32_t);
+        const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
+        const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
+        const vec v2 = k32_max_load(&state, (const int32_t*) (i2 + offset), 8);
+        const vec v3 = k32_max_load(&state, (const int32_t*) (i3 + offset), 8);
+        k32_max_store(&state, output, 0, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -20107,7 +20635,23 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
+        const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), 4);
+        const vec v4 = k64_max_load(&state, (const int64_t*) (i4 + offset), 4);
+        const vec v5 = k64_max_load(&state, (const int64_t*) (i5 + offset), 4);
+        const vec v6 = k64_max_load(&state, (const int64_t*) (i6 + offset), 4);
+        const vec v7 = k64_max_load(&state, (const int64_t*) (i7 + offset), 4);
+        const vec v8 = k64_max_load(&state, (const int64_t*) (i8 + offset), 4);
+        k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, k64_max_fold(v7, v8)))), 4);
+        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -20172,14 +20716,16 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : k64_max_identity(&state);
@@ -20305,7 +20851,16 @@ void simdpool_k64_maxpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
+        k64_max_store(&state, output, 0, k64_max_fold(v0, v1), 4);
+        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -20345,7 +20900,17 @@ void simdpool_k64_maxpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
+        k64_max_store(&state, output, 0, k64_max_fold(v0, k64_max_fold(v1, v2)), 4);
+        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -20389,7 +20954,18 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = k64_max_load(&state, (const int64_t*) (i2 + offset), 4);
+        const vec v3 = k64_max_load(&state, (const int64_t*) (i3 + offset), 4);
+        k64_max_store(&state, output, 0, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 4);
+        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 4);

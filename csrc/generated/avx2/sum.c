@@ -113,7 +113,8 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -178,14 +179,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : u8_sum_identity(&state);
@@ -309,7 +312,8 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         u8_sum_store(&state, output, c, v0, 16);
@@ -336,7 +340,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -350,14 +354,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = u8_sum_identity(&state);
@@ -460,7 +466,8 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -499,7 +506,8 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -542,7 +550,8 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -2125,7 +2134,8 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2190,14 +2200,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : s8_sum_identity(&state);
@@ -2321,7 +2333,8 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         s8_sum_store(&state, output, c, v0, 16);
@@ -2348,7 +2361,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -2362,14 +2375,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = s8_sum_identity(&state);
@@ -2472,7 +2487,8 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2511,7 +2527,8 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2554,7 +2571,8 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -3706,17 +3724,16 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx2_u16(
 // ---- u16_sum ------------------------------------------------------------------------------------
 
 struct u16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
   return (struct u16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -3751,13 +3768,7 @@ INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
 }
@@ -3811,7 +3822,8 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3876,14 +3888,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u16_sum_identity(&state);
@@ -4007,7 +4021,8 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         u16_sum_store(&state, output, c, v0, 8);
@@ -4034,7 +4049,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -4048,14 +4063,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = u16_sum_identity(&state);
@@ -4158,7 +4175,8 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -4197,7 +4215,8 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -4240,7 +4259,8 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -5392,17 +5412,16 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx2_u8(
 // ---- s16_sum ------------------------------------------------------------------------------------
 
 struct s16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
   return (struct s16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -5437,13 +5456,7 @@ INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
 }
@@ -5497,7 +5510,8 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5562,14 +5576,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s16_sum_identity(&state);
@@ -5693,7 +5709,8 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         s16_sum_store(&state, output, c, v0, 8);
@@ -5720,7 +5737,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -5734,14 +5751,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = s16_sum_identity(&state);
@@ -5844,7 +5863,8 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5883,7 +5903,8 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5926,7 +5947,8 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -7078,17 +7100,16 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx2_u8(
 // ---- f16_sum ------------------------------------------------------------------------------------
 
 struct f16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
   return (struct f16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -7123,13 +7144,7 @@ INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 16);
 }
@@ -7183,7 +7198,8 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7248,14 +7264,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f16_sum_identity(&state);
@@ -7379,7 +7397,8 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         f16_sum_store(&state, output, c, v0, 8);
@@ -7406,7 +7425,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -7420,14 +7439,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = f16_sum_identity(&state);
@@ -7530,7 +7551,8 @@ void simdpool_f16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7569,7 +7591,8 @@ void simdpool_f16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7612,7 +7635,8 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -8785,7 +8809,6 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f16_sum_load(&state, p, 8);
           vec high = f16_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -8814,7 +8837,6 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f16_sum_load(&state, p, 8);
           vec high = f16_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -8834,17 +8856,16 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
   return (struct bf16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -8879,13 +8900,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 16);
 }
@@ -8939,7 +8954,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9004,14 +9020,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
@@ -9135,7 +9153,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         bf16_sum_store(&state, output, c, v0, 8);
@@ -9162,7 +9181,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -9176,14 +9195,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = bf16_sum_identity(&state);
@@ -9286,7 +9307,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9325,7 +9347,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9368,7 +9391,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -10541,7 +10565,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = bf16_sum_load(&state, p, 8);
           vec high = bf16_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -10570,7 +10593,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = bf16_sum_load(&state, p, 8);
           vec high = bf16_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -10590,17 +10612,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
   return (struct f32_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -10631,13 +10652,7 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((float*) output + offset, v, count * 4, 32);
 }
@@ -10691,7 +10706,23 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 8);
+        const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), 8);
+        const vec v5 = f32_sum_load(&state, (const float*) (i5 + offset), 8);
+        const vec v6 = f32_sum_load(&state, (const float*) (i6 + offset), 8);
+        const vec v7 = f32_sum_load(&state, (const float*) (i7 + offset), 8);
+        const vec v8 = f32_sum_load(&state, (const float*) (i8 + offset), 8);
+        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -10756,14 +10787,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f32_sum_identity(&state);
@@ -10887,7 +10920,15 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
+        f32_sum_store(&state, output, 0, v0, 8);
+        c = 8 - skew((const void*) (i0 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         f32_sum_store(&state, output, c, v0, 8);
@@ -10914,7 +10955,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -10928,14 +10969,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = f32_sum_identity(&state);
@@ -11038,7 +11081,16 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
+        f32_sum_store(&state, output, 0, f32_sum_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -11077,7 +11129,17 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
+        f32_sum_store(&state, output, 0, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -11120,7 +11182,18 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 8);
+        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -12616,7 +12689,6 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f32_sum_load(&state, p, 8);
           vec high = f32_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -12645,7 +12717,6 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f32_sum_load(&state, p, 8);
           vec high = f32_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -12665,17 +12736,16 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx2_u8(
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
   return (struct f64_sum) {
-      .scale = v_splat_64(params->scale.u64),
+      .factor = v_splat_64(params->factor.u64),
+      .factor_rest = v_splat_64(params->factor_rest.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .inverse = v_div_f64(v_splat_64(0x3ff0000000000000), v_splat_64(params->scale.u64)),
       .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
       .divide = params->divide,
       .keep = params->keep};
@@ -12706,13 +12776,7 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f64(v, state->inverse), rest = v_fms_f64(guess, state->scale, v);
-    v = v_select_64(m_nan_f64(rest), guess, v_fma_f64(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f64(v, state->scale);
-  }
+  v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
   v_store((double*) output + offset, v, count * 8, 32);
 }
@@ -12759,7 +12823,23 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
+        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 4);
+        const vec v4 = f64_sum_load(&state, (const double*) (i4 + offset), 4);
+        const vec v5 = f64_sum_load(&state, (const double*) (i5 + offset), 4);
+        const vec v6 = f64_sum_load(&state, (const double*) (i6 + offset), 4);
+        const vec v7 = f64_sum_load(&state, (const double*) (i7 + offset), 4);
+        const vec v8 = f64_sum_load(&state, (const double*) (i8 + offset), 4);
+        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 4);
+        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -12824,14 +12904,16 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f64_sum_identity(&state);
@@ -12955,7 +13037,15 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
+        f64_sum_store(&state, output, 0, v0, 4);
+        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         f64_sum_store(&state, output, c, v0, 4);
@@ -12990,7 +13080,16 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
+        f64_sum_store(&state, output, 0, f64_sum_fold(v0, v1), 4);
+        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -13029,7 +13128,17 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
+        f64_sum_store(&state, output, 0, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 4);
+        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -13072,7 +13181,18 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 4);
+        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 4);
+        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 4);
+        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -14245,7 +14365,6 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__avx2_u4(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f64_sum_load(&state, p, 4);
           vec high = f64_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -14274,7 +14393,6 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__avx2_u4(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f64_sum_load(&state, p, 4);
           vec high = f64_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -14372,7 +14490,8 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
@@ -14437,14 +14556,16 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : u32_sum_identity(&state);
@@ -14568,7 +14689,8 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         u32_sum_store(&state, output, c, v0, 4);
@@ -14603,7 +14725,8 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
@@ -14642,7 +14765,8 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
@@ -14685,7 +14809,8 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 4);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 4);
@@ -14795,7 +14920,8 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -14860,14 +14986,16 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : s32_sum_identity(&state);
@@ -14991,7 +15119,8 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         s32_sum_store(&state, output, c, v0, 4);
@@ -15026,7 +15155,8 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -15065,7 +15195,8 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -15108,7 +15239,8 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -15218,7 +15350,23 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
+        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 4);
+        const vec v4 = s64_sum_load(&state, (const int64_t*) (i4 + offset), 4);
+        const vec v5 = s64_sum_load(&state, (const int64_t*) (i5 + offset), 4);
+        const vec v6 = s64_sum_load(&state, (const int64_t*) (i6 + offset), 4);
+        const vec v7 = s64_sum_load(&state, (const int64_t*) (i7 + offset), 4);
+        const vec v8 = s64_sum_load(&state, (const int64_t*) (i8 + offset), 4);
+        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 4);
+        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -15283,14 +15431,16 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : s64_sum_identity(&state);
@@ -15414,7 +15564,15 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        s64_sum_store(&state, output, 0, v0, 4);
+        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         s64_sum_store(&state, output, c, v0, 4);
@@ -15449,7 +15607,16 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        s64_sum_store(&state, output, 0, s64_sum_fold(v0, v1), 4);
+        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -15488,7 +15655,17 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
+        s64_sum_store(&state, output, 0, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 4);
+        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -15531,7 +15708,18 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 4);
+        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 4);
+        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 4);
+        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -15641,7 +15829,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -15699,7 +15888,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 4);
         f32wide_sum_store(&state, output, c, v0, 4);
@@ -15810,7 +16000,23 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
+        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 4);
+        const vec v4 = s64half_sum_load(&state, (const int64_t*) (i4 + offset), 4);
+        const vec v5 = s64half_sum_load(&state, (const int64_t*) (i5 + offset), 4);
+        const vec v6 = s64half_sum_load(&state, (const int64_t*) (i6 + offset), 4);
+        const vec v7 = s64half_sum_load(&state, (const int64_t*) (i7 + offset), 4);
+        const vec v8 = s64half_sum_load(&state, (const int64_t*) (i8 + offset), 4);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 4);
+        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -15875,14 +16081,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
@@ -16006,7 +16214,15 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        s64half_sum_store(&state, output, 0, v0, 4);
+        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         s64half_sum_store(&state, output, c, v0, 4);
@@ -16041,7 +16257,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, v1), 4);
+        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -16080,7 +16305,17 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 4);
+        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -16123,7 +16358,18 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
+        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 4);
+        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 4);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 4);
+        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 4);
@@ -16248,7 +16494,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -16313,14 +16560,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
@@ -16444,7 +16693,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         f16nan_sum_store(&state, output, c, v0, 8);
@@ -16471,7 +16721,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -16485,14 +16735,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = f16nan_sum_identity(&state);
@@ -16595,7 +16847,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -16634,7 +16887,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -16677,7 +16931,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -16802,7 +17057,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -16867,14 +17123,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
@@ -16998,7 +17256,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         bf16nan_sum_store(&state, output, c, v0, 8);
@@ -17025,7 +17284,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -17039,14 +17298,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = bf16nan_sum_identity(&state);
@@ -17149,7 +17410,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -17188,7 +17450,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -17231,7 +17494,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -17355,7 +17619,23 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 8);
+        const vec v4 = f32nan_sum_load(&state, (const float*) (i4 + offset), 8);
+        const vec v5 = f32nan_sum_load(&state, (const float*) (i5 + offset), 8);
+        const vec v6 = f32nan_sum_load(&state, (const float*) (i6 + offset), 8);
+        const vec v7 = f32nan_sum_load(&state, (const float*) (i7 + offset), 8);
+        const vec v8 = f32nan_sum_load(&state, (const float*) (i8 + offset), 8);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -17420,14 +17700,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
@@ -17551,7 +17833,15 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
+        f32nan_sum_store(&state, output, 0, v0, 8);
+        c = 8 - skew((const void*) (i0 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         f32nan_sum_store(&state, output, c, v0, 8);
@@ -17578,7 +17868,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -17592,14 +17882,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = f32nan_sum_identity(&state);
@@ -17702,7 +17994,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -17741,7 +18042,17 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -17784,7 +18095,18 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
+        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 8);
+        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 8);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 32) / 4;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -17901,7 +18223,23 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
+        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 4);
+        const vec v4 = f64nan_sum_load(&state, (const double*) (i4 + offset), 4);
+        const vec v5 = f64nan_sum_load(&state, (const double*) (i5 + offset), 4);
+        const vec v6 = f64nan_sum_load(&state, (const double*) (i6 + offset), 4);
+        const vec v7 = f64nan_sum_load(&state, (const double*) (i7 + offset), 4);
+        const vec v8 = f64nan_sum_load(&state, (const double*) (i8 + offset), 4);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 4);
+        c = 4 - skew((const void*) (i8 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -17966,14 +18304,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
@@ -18097,7 +18437,15 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
+        f64nan_sum_store(&state, output, 0, v0, 4);
+        c = 4 - skew((const void*) (i0 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         f64nan_sum_store(&state, output, c, v0, 4);
@@ -18132,7 +18480,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, v1), 4);
+        c = 4 - skew((const void*) (i1 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -18171,7 +18528,17 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 4);
+        c = 4 - skew((const void*) (i2 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
@@ -18214,7 +18581,18 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__avx2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 24) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);
+        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 4);
+        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 4);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 4);
+        c = 4 - skew((const void*) (i3 + input_offset), 32) / 8;
+      }
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 4);

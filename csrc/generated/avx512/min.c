@@ -109,7 +109,23 @@ void simdpool_u8_minpool_minmax_ukernel_9p__avx512_u64(
       const vec v8 = u8_min_load(&state, (const uint8_t*) (i8 + offset), least(channels, 63));
       u8_min_store(&state, output, 0, u8_min_fold(u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), u8_min_fold(u8_min_fold(v4, v5), u8_min_fold(v6, u8_min_fold(v7, v8)))), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
+        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
+        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 64);
+        const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 64);
+        const vec v4 = u8_min_load(&state, (const uint8_t*) (i4 + offset), 64);
+        const vec v5 = u8_min_load(&state, (const uint8_t*) (i5 + offset), 64);
+        const vec v6 = u8_min_load(&state, (const uint8_t*) (i6 + offset), 64);
+        const vec v7 = u8_min_load(&state, (const uint8_t*) (i7 + offset), 64);
+        const vec v8 = u8_min_load(&state, (const uint8_t*) (i8 + offset), 64);
+        u8_min_store(&state, output, 0, u8_min_fold(u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), u8_min_fold(u8_min_fold(v4, v5), u8_min_fold(v6, u8_min_fold(v7, v8)))), 64);
+        c = 64 - skew((const void*) (i8 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
@@ -174,14 +190,16 @@ void simdpool_u8_minpool_minmax_ukernel_spans__avx512_u64(
     const ptrdiff_t in3 = wide ? 192 : row3 * a.rows.input, out3 = wide ? 192 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 2048 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 64) {
               vec acc0 = done ? kept[0] : u8_min_identity(&state);
@@ -312,7 +330,16 @@ void simdpool_u8_minpool_minmax_ukernel_2p__avx512_u64(
       const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
       u8_min_store(&state, output, 0, u8_min_fold(v0, v1), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
+        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
+        u8_min_store(&state, output, 0, u8_min_fold(v0, v1), 64);
+        c = 64 - skew((const void*) (i1 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
@@ -358,7 +385,17 @@ void simdpool_u8_minpool_minmax_ukernel_3p__avx512_u64(
       const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
       u8_min_store(&state, output, 0, u8_min_fold(v0, u8_min_fold(v1, v2)), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
+        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
+        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 64);
+        u8_min_store(&state, output, 0, u8_min_fold(v0, u8_min_fold(v1, v2)), 64);
+        c = 64 - skew((const void*) (i2 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
@@ -409,7 +446,18 @@ void simdpool_u8_minpool_minmax_ukernel_4p__avx512_u64(
       const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), least(channels, 63));
       u8_min_store(&state, output, 0, u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
+        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
+        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 64);
+        const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 64);
+        u8_min_store(&state, output, 0, u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), 64);
+        c = 64 - skew((const void*) (i3 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 64);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 64);
@@ -1805,7 +1853,23 @@ void simdpool_s8_minpool_minmax_ukernel_9p__avx512_u64(
       const vec v8 = s8_min_load(&state, (const int8_t*) (i8 + offset), least(channels, 63));
       s8_min_store(&state, output, 0, s8_min_fold(s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), s8_min_fold(s8_min_fold(v4, v5), s8_min_fold(v6, s8_min_fold(v7, v8)))), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
+        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
+        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 64);
+        const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 64);
+        const vec v4 = s8_min_load(&state, (const int8_t*) (i4 + offset), 64);
+        const vec v5 = s8_min_load(&state, (const int8_t*) (i5 + offset), 64);
+        const vec v6 = s8_min_load(&state, (const int8_t*) (i6 + offset), 64);
+        const vec v7 = s8_min_load(&state, (const int8_t*) (i7 + offset), 64);
+        const vec v8 = s8_min_load(&state, (const int8_t*) (i8 + offset), 64);
+        s8_min_store(&state, output, 0, s8_min_fold(s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), s8_min_fold(s8_min_fold(v4, v5), s8_min_fold(v6, s8_min_fold(v7, v8)))), 64);
+        c = 64 - skew((const void*) (i8 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
@@ -1870,14 +1934,16 @@ void simdpool_s8_minpool_minmax_ukernel_spans__avx512_u64(
     const ptrdiff_t in3 = wide ? 192 : row3 * a.rows.input, out3 = wide ? 192 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 2048 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 64) {
               vec acc0 = done ? kept[0] : s8_min_identity(&state);
@@ -2008,7 +2074,16 @@ void simdpool_s8_minpool_minmax_ukernel_2p__avx512_u64(
       const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), least(channels, 63));
       s8_min_store(&state, output, 0, s8_min_fold(v0, v1), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
+        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
+        s8_min_store(&state, output, 0, s8_min_fold(v0, v1), 64);
+        c = 64 - skew((const void*) (i1 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
@@ -2054,7 +2129,17 @@ void simdpool_s8_minpool_minmax_ukernel_3p__avx512_u64(
       const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), least(channels, 63));
       s8_min_store(&state, output, 0, s8_min_fold(v0, s8_min_fold(v1, v2)), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
+        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
+        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 64);
+        s8_min_store(&state, output, 0, s8_min_fold(v0, s8_min_fold(v1, v2)), 64);
+        c = 64 - skew((const void*) (i2 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
@@ -2105,7 +2190,18 @@ void simdpool_s8_minpool_minmax_ukernel_4p__avx512_u64(
       const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), least(channels, 63));
       s8_min_store(&state, output, 0, s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), least(channels, 63));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 64) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) {
+        const size_t offset = input_offset + 0 * sizeof(int8_t);
+        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
+        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
+        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 64);
+        const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 64);
+        s8_min_store(&state, output, 0, s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), 64);
+        c = 64 - skew((const void*) (i3 + input_offset), 64) / 1;
+      }
+      for (; c < last; c += 64) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 64);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 64);
@@ -3501,7 +3597,23 @@ void simdpool_u16_minpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = u16_min_load(&state, (const uint16_t*) (i8 + offset), least(channels, 31));
       u16_min_store(&state, output, 0, u16_min_fold(u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), u16_min_fold(u16_min_fold(v4, v5), u16_min_fold(v6, u16_min_fold(v7, v8)))), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
+        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
+        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 32);
+        const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 32);
+        const vec v4 = u16_min_load(&state, (const uint16_t*) (i4 + offset), 32);
+        const vec v5 = u16_min_load(&state, (const uint16_t*) (i5 + offset), 32);
+        const vec v6 = u16_min_load(&state, (const uint16_t*) (i6 + offset), 32);
+        const vec v7 = u16_min_load(&state, (const uint16_t*) (i7 + offset), 32);
+        const vec v8 = u16_min_load(&state, (const uint16_t*) (i8 + offset), 32);
+        u16_min_store(&state, output, 0, u16_min_fold(u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), u16_min_fold(u16_min_fold(v4, v5), u16_min_fold(v6, u16_min_fold(v7, v8)))), 32);
+        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
@@ -3566,14 +3678,16 @@ void simdpool_u16_minpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = done ? kept[0] : u16_min_identity(&state);
@@ -3704,7 +3818,16 @@ void simdpool_u16_minpool_minmax_ukernel_2p__avx512_u32(
       const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
       u16_min_store(&state, output, 0, u16_min_fold(v0, v1), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
+        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
+        u16_min_store(&state, output, 0, u16_min_fold(v0, v1), 32);
+        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
@@ -3750,7 +3873,17 @@ void simdpool_u16_minpool_minmax_ukernel_3p__avx512_u32(
       const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
       u16_min_store(&state, output, 0, u16_min_fold(v0, u16_min_fold(v1, v2)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
+        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
+        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 32);
+        u16_min_store(&state, output, 0, u16_min_fold(v0, u16_min_fold(v1, v2)), 32);
+        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
@@ -3801,7 +3934,18 @@ void simdpool_u16_minpool_minmax_ukernel_4p__avx512_u32(
       const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
       u16_min_store(&state, output, 0, u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint16_t);
+        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
+        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
+        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 32);
+        const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 32);
+        u16_min_store(&state, output, 0, u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), 32);
+        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 32);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 32);
@@ -5371,7 +5515,23 @@ void simdpool_s16_minpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = s16_min_load(&state, (const int16_t*) (i8 + offset), least(channels, 31));
       s16_min_store(&state, output, 0, s16_min_fold(s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), s16_min_fold(s16_min_fold(v4, v5), s16_min_fold(v6, s16_min_fold(v7, v8)))), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 32);
+        const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 32);
+        const vec v4 = s16_min_load(&state, (const int16_t*) (i4 + offset), 32);
+        const vec v5 = s16_min_load(&state, (const int16_t*) (i5 + offset), 32);
+        const vec v6 = s16_min_load(&state, (const int16_t*) (i6 + offset), 32);
+        const vec v7 = s16_min_load(&state, (const int16_t*) (i7 + offset), 32);
+        const vec v8 = s16_min_load(&state, (const int16_t*) (i8 + offset), 32);
+        s16_min_store(&state, output, 0, s16_min_fold(s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), s16_min_fold(s16_min_fold(v4, v5), s16_min_fold(v6, s16_min_fold(v7, v8)))), 32);
+        c = 32 - skew((const void*) (i8 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
@@ -5436,14 +5596,16 @@ void simdpool_s16_minpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = done ? kept[0] : s16_min_identity(&state);
@@ -5574,7 +5736,16 @@ void simdpool_s16_minpool_minmax_ukernel_2p__avx512_u32(
       const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
       s16_min_store(&state, output, 0, s16_min_fold(v0, v1), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
+        s16_min_store(&state, output, 0, s16_min_fold(v0, v1), 32);
+        c = 32 - skew((const void*) (i1 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
@@ -5620,7 +5791,17 @@ void simdpool_s16_minpool_minmax_ukernel_3p__avx512_u32(
       const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
       s16_min_store(&state, output, 0, s16_min_fold(v0, s16_min_fold(v1, v2)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 32);
+        s16_min_store(&state, output, 0, s16_min_fold(v0, s16_min_fold(v1, v2)), 32);
+        c = 32 - skew((const void*) (i2 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
@@ -5671,7 +5852,18 @@ void simdpool_s16_minpool_minmax_ukernel_4p__avx512_u32(
       const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
       s16_min_store(&state, output, 0, s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 32);
+        const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 32);
+        s16_min_store(&state, output, 0, s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), 32);
+        c = 32 - skew((const void*) (i3 + input_offset), 64) / 2;
+      }
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 32);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 32);
@@ -7241,7 +7433,23 @@ void simdpool_f32_minpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_min_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32_min_load(&state, (const float*) (i4 + offset), 16);
+        const vec v5 = f32_min_load(&state, (const float*) (i5 + offset), 16);
+        const vec v6 = f32_min_load(&state, (const float*) (i6 + offset), 16);
+        const vec v7 = f32_min_load(&state, (const float*) (i7 + offset), 16);
+        const vec v8 = f32_min_load(&state, (const float*) (i8 + offset), 16);
+        f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, f32_min_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
@@ -7306,14 +7514,16 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f32_min_identity(&state);
@@ -7444,7 +7654,16 @@ void simdpool_f32_minpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
+        f32_min_store(&state, output, 0, f32_min_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
@@ -7490,7 +7709,17 @@ void simdpool_f32_minpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(v0, f32_min_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
+        f32_min_store(&state, output, 0, f32_min_fold(v0, f32_min_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
@@ -7541,7 +7770,18 @@ void simdpool_f32_minpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_min_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_min_load(&state, (const float*) (i3 + offset), 16);
+        f32_min_store(&state, output, 0, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 16);
@@ -9109,7 +9349,23 @@ void simdpool_f64_minpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64_min_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), 8);
+        const vec v4 = f64_min_load(&state, (const double*) (i4 + offset), 8);
+        const vec v5 = f64_min_load(&state, (const double*) (i5 + offset), 8);
+        const vec v6 = f64_min_load(&state, (const double*) (i6 + offset), 8);
+        const vec v7 = f64_min_load(&state, (const double*) (i7 + offset), 8);
+        const vec v8 = f64_min_load(&state, (const double*) (i8 + offset), 8);
+        f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, f64_min_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
@@ -9174,14 +9430,16 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f64_min_identity(&state);
@@ -9312,7 +9570,16 @@ void simdpool_f64_minpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
+        f64_min_store(&state, output, 0, f64_min_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
@@ -9358,7 +9625,17 @@ void simdpool_f64_minpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(v0, f64_min_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
+        f64_min_store(&state, output, 0, f64_min_fold(v0, f64_min_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
@@ -9409,7 +9686,18 @@ void simdpool_f64_minpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_min_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64_min_load(&state, (const double*) (i3 + offset), 8);
+        f64_min_store(&state, output, 0, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 8);
@@ -10978,7 +11266,23 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_hastymin_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32_hastymin_load(&state, (const float*) (i4 + offset), 16);
+        const vec v5 = f32_hastymin_load(&state, (const float*) (i5 + offset), 16);
+        const vec v6 = f32_hastymin_load(&state, (const float*) (i6 + offset), 16);
+        const vec v7 = f32_hastymin_load(&state, (const float*) (i7 + offset), 16);
+        const vec v8 = f32_hastymin_load(&state, (const float*) (i8 + offset), 16);
+        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, f32_hastymin_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
@@ -11043,14 +11347,16 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f32_hastymin_identity(&state);
@@ -11181,7 +11487,16 @@ void simdpool_f32_hastyminpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
+        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
@@ -11227,7 +11542,17 @@ void simdpool_f32_hastyminpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
+        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
@@ -11278,7 +11603,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_hastymin_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_hastymin_load(&state, (const float*) (i3 + offset), 16);
+        f32_hastymin_store(&state, output, 0, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 16);

@@ -13,14 +13,12 @@ INLINE vec v_add_f32(vec a, vec b) { return of_f32(_mm512_add_ps(as_f32(a), as_f
 INLINE vec v_mul_f32(vec a, vec b) { return of_f32(_mm512_mul_ps(as_f32(a), as_f32(b))); }
 INLINE vec v_div_f32(vec a, vec b) { return of_f32(_mm512_div_ps(as_f32(a), as_f32(b))); }
 INLINE vec v_fma_f32(vec a, vec b, vec c) { return of_f32(_mm512_fmadd_ps(as_f32(a), as_f32(b), as_f32(c))); }
-INLINE vec v_fms_f32(vec a, vec b, vec c) { return of_f32(_mm512_fnmadd_ps(as_f32(a), as_f32(b), as_f32(c))); }
 INLINE __m512d as_f64(vec v) { return _mm512_castsi512_pd(v); }
 INLINE vec of_f64(__m512d v) { return _mm512_castpd_si512(v); }
 INLINE vec v_add_f64(vec a, vec b) { return of_f64(_mm512_add_pd(as_f64(a), as_f64(b))); }
 INLINE vec v_mul_f64(vec a, vec b) { return of_f64(_mm512_mul_pd(as_f64(a), as_f64(b))); }
 INLINE vec v_div_f64(vec a, vec b) { return of_f64(_mm512_div_pd(as_f64(a), as_f64(b))); }
 INLINE vec v_fma_f64(vec a, vec b, vec c) { return of_f64(_mm512_fmadd_pd(as_f64(a), as_f64(b), as_f64(c))); }
-INLINE vec v_fms_f64(vec a, vec b, vec c) { return of_f64(_mm512_fnmadd_pd(as_f64(a), as_f64(b), as_f64(c))); }
 
 // These drop a NaN in `a`, but raise the invalid-operation flag for one in either place.
 INLINE vec v_hasty_max_f32(vec a, vec b) { return of_f32(_mm512_max_ps(as_f32(a), as_f32(b))); }

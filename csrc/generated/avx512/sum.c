@@ -125,7 +125,8 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = u8_sum_load(&state, (const uint8_t*) (i8 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, u8_sum_fold(v7, v8)))), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -190,14 +191,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = done ? kept[0] : u8_sum_identity(&state);
@@ -325,7 +328,8 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx512_u32(
       const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, v0, least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         u8_sum_store(&state, output, c, v0, 32);
@@ -352,7 +356,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 128 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 16 };
   double partials[4 * BLOCKS][32];
   const bool wide = a.channels >= 128;
@@ -366,14 +370,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[32] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = u8_sum_identity(&state);
@@ -481,7 +487,8 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__avx512_u32(
       const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(v0, v1), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -526,7 +533,8 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__avx512_u32(
       const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(v0, u8_sum_fold(v1, v2)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -576,7 +584,8 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx512_u32(
       const vec v3 = u8_sum_load(&state, (const uint8_t*) (i3 + offset), least(channels, 31));
       u8_sum_store(&state, output, 0, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
@@ -2186,7 +2195,8 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx512_u32(
       const vec v8 = s8_sum_load(&state, (const int8_t*) (i8 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, s8_sum_fold(v7, v8)))), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -2251,14 +2261,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = done ? kept[0] : s8_sum_identity(&state);
@@ -2386,7 +2398,8 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx512_u32(
       const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, v0, least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         s8_sum_store(&state, output, c, v0, 32);
@@ -2413,7 +2426,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const int8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 128 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 16 };
   double partials[4 * BLOCKS][32];
   const bool wide = a.channels >= 128;
@@ -2427,14 +2440,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[32] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 32) {
               vec acc0 = s8_sum_identity(&state);
@@ -2542,7 +2557,8 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__avx512_u32(
       const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(v0, v1), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -2587,7 +2603,8 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__avx512_u32(
       const vec v2 = s8_sum_load(&state, (const int8_t*) (i2 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(v0, s8_sum_fold(v1, v2)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -2637,7 +2654,8 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx512_u32(
       const vec v3 = s8_sum_load(&state, (const int8_t*) (i3 + offset), least(channels, 31));
       s8_sum_store(&state, output, 0, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), least(channels, 31));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 32) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 32) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 32);
@@ -3798,17 +3816,16 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
 // ---- u16_sum ------------------------------------------------------------------------------------
 
 struct u16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
   return (struct u16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -3843,13 +3860,7 @@ INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 32);
 }
@@ -3915,7 +3926,8 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = u16_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, u16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -3980,14 +3992,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : u16_sum_identity(&state);
@@ -4115,7 +4129,8 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         u16_sum_store(&state, output, c, v0, 16);
@@ -4142,7 +4157,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -4156,14 +4171,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = u16_sum_identity(&state);
@@ -4271,7 +4288,8 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -4316,7 +4334,8 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = u16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(v0, u16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -4366,7 +4385,8 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = u16_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       u16_sum_store(&state, output, 0, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -5525,17 +5545,16 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
 // ---- s16_sum ------------------------------------------------------------------------------------
 
 struct s16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
   return (struct s16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -5570,13 +5589,7 @@ INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 32);
 }
@@ -5642,7 +5655,8 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = s16_sum_load(&state, (const int16_t*) (i8 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, s16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -5707,14 +5721,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : s16_sum_identity(&state);
@@ -5842,7 +5858,8 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         s16_sum_store(&state, output, c, v0, 16);
@@ -5869,7 +5886,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -5883,14 +5900,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = s16_sum_identity(&state);
@@ -5998,7 +6017,8 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -6043,7 +6063,8 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = s16_sum_load(&state, (const int16_t*) (i2 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(v0, s16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -6093,7 +6114,8 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = s16_sum_load(&state, (const int16_t*) (i3 + offset), least(channels, 15));
       s16_sum_store(&state, output, 0, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 16);
@@ -7252,17 +7274,16 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
 // ---- f16_sum ------------------------------------------------------------------------------------
 
 struct f16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
   return (struct f16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -7297,13 +7318,7 @@ INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 32);
 }
@@ -7369,7 +7384,8 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f16_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, f16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -7434,14 +7450,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f16_sum_identity(&state);
@@ -7569,7 +7587,8 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         f16_sum_store(&state, output, c, v0, 16);
@@ -7596,7 +7615,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -7610,14 +7629,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = f16_sum_identity(&state);
@@ -7725,7 +7746,8 @@ void simdpool_f16_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -7770,7 +7792,8 @@ void simdpool_f16_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = f16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(v0, f16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -7820,7 +7843,8 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = f16_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       f16_sum_store(&state, output, 0, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9000,7 +9024,6 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f16_sum_load(&state, p, 16);
           vec high = f16_sum_load(&state, p + a.apart, 16);
           first = low, second = high;
@@ -9029,7 +9052,6 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f16_sum_load(&state, p, 16);
           vec high = f16_sum_load(&state, p + a.apart, 16);
           first = low, second = high;
@@ -9049,17 +9071,16 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
   return (struct bf16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -9094,13 +9115,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 32);
 }
@@ -9166,7 +9181,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = bf16_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, bf16_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9231,14 +9247,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
@@ -9366,7 +9384,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         bf16_sum_store(&state, output, c, v0, 16);
@@ -9393,7 +9412,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -9407,14 +9426,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = bf16_sum_identity(&state);
@@ -9522,7 +9543,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9567,7 +9589,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = bf16_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(v0, bf16_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -9617,7 +9640,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = bf16_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       bf16_sum_store(&state, output, 0, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -10797,7 +10821,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = bf16_sum_load(&state, p, 16);
           vec high = bf16_sum_load(&state, p + a.apart, 16);
           first = low, second = high;
@@ -10826,7 +10849,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = bf16_sum_load(&state, p, 16);
           vec high = bf16_sum_load(&state, p + a.apart, 16);
           first = low, second = high;
@@ -10846,17 +10868,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
   return (struct f32_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -10887,13 +10908,7 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((float*) output + offset, v, count * 4, 64);
 }
@@ -10959,7 +10974,23 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32_sum_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), 16);
+        const vec v5 = f32_sum_load(&state, (const float*) (i5 + offset), 16);
+        const vec v6 = f32_sum_load(&state, (const float*) (i6 + offset), 16);
+        const vec v7 = f32_sum_load(&state, (const float*) (i7 + offset), 16);
+        const vec v8 = f32_sum_load(&state, (const float*) (i8 + offset), 16);
+        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, f32_sum_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -11024,14 +11055,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f32_sum_identity(&state);
@@ -11159,7 +11192,15 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+        f32_sum_store(&state, output, 0, v0, 16);
+        c = 16 - skew((const void*) (i0 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         f32_sum_store(&state, output, c, v0, 16);
@@ -11186,7 +11227,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -11200,14 +11241,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = f32_sum_identity(&state);
@@ -11315,7 +11358,16 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
+        f32_sum_store(&state, output, 0, f32_sum_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -11360,7 +11412,17 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(v0, f32_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
+        f32_sum_store(&state, output, 0, f32_sum_fold(v0, f32_sum_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -11410,7 +11472,18 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 16);
+        f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -12935,8 +13008,6 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
           vec low = f32_sum_load(&state, p, 16);
           vec high = f32_sum_load(&state, p + a.apart, 16);
           first = low, second = high;
@@ -12965,8 +13036,6 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
           vec low = f32_sum_load(&state, p, 16);
           vec high = f32_sum_load(&state, p + a.apart, 16);
           first = low, second = high;
@@ -12986,17 +13055,16 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__avx512_u16(
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
   return (struct f64_sum) {
-      .scale = v_splat_64(params->scale.u64),
+      .factor = v_splat_64(params->factor.u64),
+      .factor_rest = v_splat_64(params->factor_rest.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .inverse = v_div_f64(v_splat_64(0x3ff0000000000000), v_splat_64(params->scale.u64)),
       .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
       .divide = params->divide,
       .keep = params->keep};
@@ -13027,13 +13095,7 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f64(v, state->inverse), rest = v_fms_f64(guess, state->scale, v);
-    v = v_select_64(m_nan_f64(rest), guess, v_fma_f64(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f64(v, state->scale);
-  }
+  v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
   v_store((double*) output + offset, v, count * 8, 64);
 }
@@ -13092,7 +13154,23 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64_sum_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 8);
+        const vec v4 = f64_sum_load(&state, (const double*) (i4 + offset), 8);
+        const vec v5 = f64_sum_load(&state, (const double*) (i5 + offset), 8);
+        const vec v6 = f64_sum_load(&state, (const double*) (i6 + offset), 8);
+        const vec v7 = f64_sum_load(&state, (const double*) (i7 + offset), 8);
+        const vec v8 = f64_sum_load(&state, (const double*) (i8 + offset), 8);
+        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, f64_sum_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -13157,14 +13235,16 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f64_sum_identity(&state);
@@ -13292,7 +13372,15 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
+        f64_sum_store(&state, output, 0, v0, 8);
+        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         f64_sum_store(&state, output, c, v0, 8);
@@ -13332,7 +13420,16 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
+        f64_sum_store(&state, output, 0, f64_sum_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -13377,7 +13474,17 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(v0, f64_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
+        f64_sum_store(&state, output, 0, f64_sum_fold(v0, f64_sum_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -13427,7 +13534,18 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_sum_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64_sum_load(&state, (const double*) (i3 + offset), 8);
+        f64_sum_store(&state, output, 0, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -14623,8 +14741,6 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__avx512_u8(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
           vec low = f64_sum_load(&state, p, 8);
           vec high = f64_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -14653,8 +14769,6 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__avx512_u8(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
           vec low = f64_sum_load(&state, p, 8);
           vec high = f64_sum_load(&state, p + a.apart, 8);
           first = low, second = high;
@@ -14764,7 +14878,8 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = u32_sum_load(&state, (const uint32_t*) (i8 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, u32_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
@@ -14829,14 +14944,16 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u32_sum_identity(&state);
@@ -14964,7 +15081,8 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         u32_sum_store(&state, output, c, v0, 8);
@@ -15004,7 +15122,8 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
@@ -15049,7 +15168,8 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = u32_sum_load(&state, (const uint32_t*) (i2 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(v0, u32_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
@@ -15099,7 +15219,8 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = u32_sum_load(&state, (const uint32_t*) (i3 + offset), least(channels, 7));
       u32_sum_store(&state, output, 0, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 8);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 8);
@@ -15221,7 +15342,8 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = s32_sum_load(&state, (const int32_t*) (i8 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, s32_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -15286,14 +15408,16 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s32_sum_identity(&state);
@@ -15421,7 +15545,8 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         s32_sum_store(&state, output, c, v0, 8);
@@ -15461,7 +15586,8 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -15506,7 +15632,8 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = s32_sum_load(&state, (const int32_t*) (i2 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(v0, s32_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -15556,7 +15683,8 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = s32_sum_load(&state, (const int32_t*) (i3 + offset), least(channels, 7));
       s32_sum_store(&state, output, 0, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 8);
@@ -15678,7 +15806,23 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = s64_sum_load(&state, (const int64_t*) (i8 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
+        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 8);
+        const vec v4 = s64_sum_load(&state, (const int64_t*) (i4 + offset), 8);
+        const vec v5 = s64_sum_load(&state, (const int64_t*) (i5 + offset), 8);
+        const vec v6 = s64_sum_load(&state, (const int64_t*) (i6 + offset), 8);
+        const vec v7 = s64_sum_load(&state, (const int64_t*) (i7 + offset), 8);
+        const vec v8 = s64_sum_load(&state, (const int64_t*) (i8 + offset), 8);
+        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, s64_sum_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -15743,14 +15887,16 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s64_sum_identity(&state);
@@ -15878,7 +16024,15 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        s64_sum_store(&state, output, 0, v0, 8);
+        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         s64_sum_store(&state, output, c, v0, 8);
@@ -15918,7 +16072,16 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        s64_sum_store(&state, output, 0, s64_sum_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -15963,7 +16126,17 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(v0, s64_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
+        s64_sum_store(&state, output, 0, s64_sum_fold(v0, s64_sum_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -16013,7 +16186,18 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
       s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = s64_sum_load(&state, (const int64_t*) (i2 + offset), 8);
+        const vec v3 = s64_sum_load(&state, (const int64_t*) (i3 + offset), 8);
+        s64_sum_store(&state, output, 0, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -16135,7 +16319,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f32wide_sum_load(&state, (const float*) (i8 + offset), least(channels, 7));
       f32wide_sum_store(&state, output, 0, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)), f32wide_sum_fold(f32wide_sum_fold(v4, v5), f32wide_sum_fold(v6, f32wide_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 8);
@@ -16197,7 +16382,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), least(channels, 7));
       f32wide_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 8);
         f32wide_sum_store(&state, output, c, v0, 8);
@@ -16320,7 +16506,23 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = s64half_sum_load(&state, (const int64_t*) (i8 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
+        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 8);
+        const vec v4 = s64half_sum_load(&state, (const int64_t*) (i4 + offset), 8);
+        const vec v5 = s64half_sum_load(&state, (const int64_t*) (i5 + offset), 8);
+        const vec v6 = s64half_sum_load(&state, (const int64_t*) (i6 + offset), 8);
+        const vec v7 = s64half_sum_load(&state, (const int64_t*) (i7 + offset), 8);
+        const vec v8 = s64half_sum_load(&state, (const int64_t*) (i8 + offset), 8);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, s64half_sum_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -16385,14 +16587,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
@@ -16520,7 +16724,15 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        s64half_sum_store(&state, output, 0, v0, 8);
+        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         s64half_sum_store(&state, output, c, v0, 8);
@@ -16560,7 +16772,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -16605,7 +16826,17 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -16655,7 +16886,18 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
       s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(int64_t);
+        const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = s64half_sum_load(&state, (const int64_t*) (i2 + offset), 8);
+        const vec v3 = s64half_sum_load(&state, (const int64_t*) (i3 + offset), 8);
+        s64half_sum_store(&state, output, 0, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 8);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 8);
@@ -16792,7 +17034,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f16nan_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, f16nan_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -16857,14 +17100,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
@@ -16992,7 +17237,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         f16nan_sum_store(&state, output, c, v0, 16);
@@ -17019,7 +17265,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -17033,14 +17279,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = f16nan_sum_identity(&state);
@@ -17148,7 +17396,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17193,7 +17442,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = f16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(v0, f16nan_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17243,7 +17493,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = f16nan_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       f16nan_sum_store(&state, output, 0, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17380,7 +17631,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = bf16nan_sum_load(&state, (const uint16_t*) (i8 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, bf16nan_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17445,14 +17697,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
@@ -17580,7 +17834,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         bf16nan_sum_store(&state, output, c, v0, 16);
@@ -17607,7 +17862,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -17621,14 +17876,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = bf16nan_sum_identity(&state);
@@ -17736,7 +17993,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17781,7 +18039,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = bf16nan_sum_load(&state, (const uint16_t*) (i2 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(v0, bf16nan_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17831,7 +18090,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = bf16nan_sum_load(&state, (const uint16_t*) (i3 + offset), least(channels, 15));
       bf16nan_sum_store(&state, output, 0, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 16);
@@ -17967,7 +18227,23 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx512_u16(
       const vec v8 = f32nan_sum_load(&state, (const float*) (i8 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32nan_sum_load(&state, (const float*) (i4 + offset), 16);
+        const vec v5 = f32nan_sum_load(&state, (const float*) (i5 + offset), 16);
+        const vec v6 = f32nan_sum_load(&state, (const float*) (i6 + offset), 16);
+        const vec v7 = f32nan_sum_load(&state, (const float*) (i7 + offset), 16);
+        const vec v8 = f32nan_sum_load(&state, (const float*) (i8 + offset), 16);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, f32nan_sum_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -18032,14 +18308,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
@@ -18167,7 +18445,15 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx512_u16(
       const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, v0, least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
+        f32nan_sum_store(&state, output, 0, v0, 16);
+        c = 16 - skew((const void*) (i0 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         f32nan_sum_store(&state, output, c, v0, 16);
@@ -18194,7 +18480,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 32 };
   double partials[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
@@ -18208,14 +18494,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[16] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = f32nan_sum_identity(&state);
@@ -18323,7 +18611,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__avx512_u16(
       const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, v1), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -18368,7 +18665,17 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__avx512_u16(
       const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(v0, f32nan_sum_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -18418,7 +18725,18 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx512_u16(
       const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), least(channels, 15));
       f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), least(channels, 15));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(float);
+        const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32nan_sum_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32nan_sum_load(&state, (const float*) (i3 + offset), 16);
+        f32nan_sum_store(&state, output, 0, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 64) / 4;
+      }
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 16);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 16);
@@ -18547,7 +18865,23 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx512_u8(
       const vec v8 = f64nan_sum_load(&state, (const double*) (i8 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 8);
+        const vec v4 = f64nan_sum_load(&state, (const double*) (i4 + offset), 8);
+        const vec v5 = f64nan_sum_load(&state, (const double*) (i5 + offset), 8);
+        const vec v6 = f64nan_sum_load(&state, (const double*) (i6 + offset), 8);
+        const vec v7 = f64nan_sum_load(&state, (const double*) (i7 + offset), 8);
+        const vec v8 = f64nan_sum_load(&state, (const double*) (i8 + offset), 8);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, f64nan_sum_fold(v7, v8)))), 8);
+        c = 8 - skew((const void*) (i8 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -18612,14 +18946,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
@@ -18747,7 +19083,15 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__avx512_u8(
       const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, v0, least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
+        f64nan_sum_store(&state, output, 0, v0, 8);
+        c = 8 - skew((const void*) (i0 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         f64nan_sum_store(&state, output, c, v0, 8);
@@ -18787,7 +19131,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__avx512_u8(
       const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, v1), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, v1), 8);
+        c = 8 - skew((const void*) (i1 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -18832,7 +19185,17 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__avx512_u8(
       const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(v0, f64nan_sum_fold(v1, v2)), 8);
+        c = 8 - skew((const void*) (i2 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
@@ -18882,7 +19245,18 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__avx512_u8(
       const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), least(channels, 7));
       f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), least(channels, 7));
     } else {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) {
+        const size_t offset = input_offset + 0 * sizeof(double);
+        const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64nan_sum_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64nan_sum_load(&state, (const double*) (i3 + offset), 8);
+        f64nan_sum_store(&state, output, 0, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), 8);
+        c = 8 - skew((const void*) (i3 + input_offset), 64) / 8;
+      }
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 8);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 8);

@@ -97,7 +97,8 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -162,14 +163,16 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : u8_max_identity(&state);
@@ -295,7 +298,8 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -335,7 +339,8 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -379,7 +384,8 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -1906,7 +1912,8 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -1971,14 +1978,16 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : s8_max_identity(&state);
@@ -2104,7 +2113,8 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2144,7 +2154,8 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2188,7 +2199,8 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -3715,7 +3727,8 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3780,14 +3793,16 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u16_max_identity(&state);
@@ -3913,7 +3928,8 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3953,7 +3969,8 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3997,7 +4014,8 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -5524,7 +5542,8 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5589,14 +5608,16 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s16_max_identity(&state);
@@ -5722,7 +5743,8 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5762,7 +5784,8 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5806,7 +5829,8 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -7352,7 +7376,8 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7417,14 +7442,16 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f16_max_identity(&state);
@@ -7550,7 +7577,8 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7590,7 +7618,8 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7634,7 +7663,8 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9180,7 +9210,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9245,14 +9276,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : bf16_max_identity(&state);
@@ -9378,7 +9411,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9418,7 +9452,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -9462,7 +9497,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -10989,7 +11025,8 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -11054,14 +11091,16 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32_max_identity(&state);
@@ -11187,7 +11226,8 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -11227,7 +11267,8 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -11271,7 +11312,8 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -12798,7 +12840,8 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -12863,14 +12906,16 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64_max_identity(&state);
@@ -12974,7 +13019,8 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -13014,7 +13060,8 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -13058,7 +13105,8 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -14426,7 +14474,8 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -14491,14 +14540,16 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : k16_max_identity(&state);
@@ -14624,7 +14675,8 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -14664,7 +14716,8 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -14708,7 +14761,8 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -16259,7 +16313,8 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -16324,14 +16379,16 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : k32_max_identity(&state);
@@ -16457,7 +16514,8 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -16497,7 +16555,8 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -16541,7 +16600,8 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -18092,7 +18152,8 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -18157,14 +18218,16 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : k64_max_identity(&state);
@@ -18268,7 +18331,8 @@ void simdpool_k64_maxpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -18308,7 +18372,8 @@ void simdpool_k64_maxpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -18352,7 +18417,8 @@ void simdpool_k64_maxpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = k64_max_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = k64_max_load(&state, (const int64_t*) (i1 + offset), 2);

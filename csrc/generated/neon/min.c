@@ -97,7 +97,8 @@ void simdpool_u8_minpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -162,14 +163,16 @@ void simdpool_u8_minpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : u8_min_identity(&state);
@@ -295,7 +298,8 @@ void simdpool_u8_minpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -335,7 +339,8 @@ void simdpool_u8_minpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -379,7 +384,8 @@ void simdpool_u8_minpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -1906,7 +1912,8 @@ void simdpool_s8_minpool_minmax_ukernel_9p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -1971,14 +1978,16 @@ void simdpool_s8_minpool_minmax_ukernel_spans__neon_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : s8_min_identity(&state);
@@ -2104,7 +2113,8 @@ void simdpool_s8_minpool_minmax_ukernel_2p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2144,7 +2154,8 @@ void simdpool_s8_minpool_minmax_ukernel_3p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2188,7 +2199,8 @@ void simdpool_s8_minpool_minmax_ukernel_4p__neon_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -3715,7 +3727,8 @@ void simdpool_u16_minpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3780,14 +3793,16 @@ void simdpool_u16_minpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u16_min_identity(&state);
@@ -3913,7 +3928,8 @@ void simdpool_u16_minpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3953,7 +3969,8 @@ void simdpool_u16_minpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3997,7 +4014,8 @@ void simdpool_u16_minpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -5524,7 +5542,8 @@ void simdpool_s16_minpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5589,14 +5608,16 @@ void simdpool_s16_minpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s16_min_identity(&state);
@@ -5722,7 +5743,8 @@ void simdpool_s16_minpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5762,7 +5784,8 @@ void simdpool_s16_minpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5806,7 +5829,8 @@ void simdpool_s16_minpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -7333,7 +7357,8 @@ void simdpool_f32_minpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
@@ -7398,14 +7423,16 @@ void simdpool_f32_minpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32_min_identity(&state);
@@ -7531,7 +7558,8 @@ void simdpool_f32_minpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
@@ -7571,7 +7599,8 @@ void simdpool_f32_minpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
@@ -7615,7 +7644,8 @@ void simdpool_f32_minpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 4);
@@ -9142,7 +9172,8 @@ void simdpool_f64_minpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
@@ -9207,14 +9238,16 @@ void simdpool_f64_minpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64_min_identity(&state);
@@ -9318,7 +9351,8 @@ void simdpool_f64_minpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
@@ -9358,7 +9392,8 @@ void simdpool_f64_minpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);
@@ -9402,7 +9437,8 @@ void simdpool_f64_minpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 2);

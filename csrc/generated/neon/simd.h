@@ -180,7 +180,6 @@ INLINE vec v_div_f32(vec a, vec b) { return (vec) vdivq_f32((float32x4_t) a, (fl
 INLINE vec v_max_f32(vec a, vec b) { return (vec) vmaxq_f32((float32x4_t) a, (float32x4_t) b); }
 INLINE vec v_min_f32(vec a, vec b) { return (vec) vminq_f32((float32x4_t) a, (float32x4_t) b); }
 INLINE vec v_fma_f32(vec a, vec b, vec c) { return (vec) vfmaq_f32((float32x4_t) c, (float32x4_t) a, (float32x4_t) b); }
-INLINE vec v_fms_f32(vec a, vec b, vec c) { return (vec) vfmsq_f32((float32x4_t) c, (float32x4_t) a, (float32x4_t) b); }
 INLINE mask32 m_greater_f32(vec a, vec b) { return (vec) vcgtq_f32((float32x4_t) a, (float32x4_t) b); }
 INLINE mask32 m_nan_f32(vec v) { return ~(vec) vceqq_f32((float32x4_t) v, (float32x4_t) v); }
 
@@ -190,7 +189,6 @@ INLINE vec v_div_f64(vec a, vec b) { return (vec) vdivq_f64((float64x2_t) a, (fl
 INLINE vec v_max_f64(vec a, vec b) { return (vec) vmaxq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE vec v_min_f64(vec a, vec b) { return (vec) vminq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE vec v_fma_f64(vec a, vec b, vec c) { return (vec) vfmaq_f64((float64x2_t) c, (float64x2_t) a, (float64x2_t) b); }
-INLINE vec v_fms_f64(vec a, vec b, vec c) { return (vec) vfmsq_f64((float64x2_t) c, (float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_greater_f64(vec a, vec b) { return (vec) vcgtq_f64((float64x2_t) a, (float64x2_t) b); }
 INLINE mask64 m_nan_f64(vec v) { return ~(vec) vceqq_f64((float64x2_t) v, (float64x2_t) v); }
 

@@ -113,7 +113,8 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -178,14 +179,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u8_sum_identity(&state);
@@ -309,7 +312,8 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         u8_sum_store(&state, output, c, v0, 8);
@@ -336,7 +340,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -350,14 +354,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = u8_sum_identity(&state);
@@ -460,7 +466,8 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -499,7 +506,8 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -542,7 +550,8 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -2125,7 +2134,8 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -2190,14 +2200,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s8_sum_identity(&state);
@@ -2321,7 +2333,8 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         s8_sum_store(&state, output, c, v0, 8);
@@ -2348,7 +2361,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -2362,14 +2375,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = s8_sum_identity(&state);
@@ -2472,7 +2487,8 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -2511,7 +2527,8 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -2554,7 +2571,8 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__neon_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -3706,17 +3724,16 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
 // ---- u16_sum ------------------------------------------------------------------------------------
 
 struct u16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
   return (struct u16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -3751,13 +3768,7 @@ INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
 }
@@ -3811,7 +3822,8 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -3876,14 +3888,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : u16_sum_identity(&state);
@@ -4007,7 +4021,8 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         u16_sum_store(&state, output, c, v0, 4);
@@ -4034,7 +4049,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -4048,14 +4063,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = u16_sum_identity(&state);
@@ -4158,7 +4175,8 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -4197,7 +4215,8 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -4240,7 +4259,8 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -5392,17 +5412,16 @@ void simdpool_u16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
 // ---- s16_sum ------------------------------------------------------------------------------------
 
 struct s16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
   return (struct s16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -5437,13 +5456,7 @@ INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
 }
@@ -5497,7 +5510,8 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -5562,14 +5576,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : s16_sum_identity(&state);
@@ -5693,7 +5709,8 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         s16_sum_store(&state, output, c, v0, 4);
@@ -5720,7 +5737,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -5734,14 +5751,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = s16_sum_identity(&state);
@@ -5844,7 +5863,8 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -5883,7 +5903,8 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -5926,7 +5947,8 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -7078,17 +7100,16 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
 // ---- f16_sum ------------------------------------------------------------------------------------
 
 struct f16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
   return (struct f16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -7123,13 +7144,7 @@ INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t o
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 8);
 }
@@ -7183,7 +7198,8 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -7248,14 +7264,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f16_sum_identity(&state);
@@ -7379,7 +7397,8 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         f16_sum_store(&state, output, c, v0, 4);
@@ -7406,7 +7425,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -7420,14 +7439,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = f16_sum_identity(&state);
@@ -7530,7 +7551,8 @@ void simdpool_f16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -7569,7 +7591,8 @@ void simdpool_f16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -7612,7 +7635,8 @@ void simdpool_f16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -8785,7 +8809,6 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f16_sum_load(&state, p, 4);
           vec high = f16_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -8814,7 +8837,6 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f16_sum_load(&state, p, 4);
           vec high = f16_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -8834,17 +8856,16 @@ void simdpool_f16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
   return (struct bf16_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -8879,13 +8900,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 8);
 }
@@ -8939,7 +8954,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -9004,14 +9020,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
@@ -9135,7 +9153,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16_sum_store(&state, output, c, v0, 4);
@@ -9162,7 +9181,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -9176,14 +9195,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = bf16_sum_identity(&state);
@@ -9286,7 +9307,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -9325,7 +9347,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -9368,7 +9391,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -10541,7 +10565,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         const uint16_t* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = bf16_sum_load(&state, p, 4);
           vec high = bf16_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -10570,7 +10593,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = bf16_sum_load(&state, p, 4);
           vec high = bf16_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -10590,17 +10612,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather_1x1__neon_u4(
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
   return (struct f32_sum) {
-      .scale = v_splat_32(params->scale.u32),
+      .factor = v_splat_32(params->factor.u32),
+      .factor_rest = v_splat_32(params->factor_rest.u32),
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
-      .inverse = v_div_f32(v_splat_32(0x3f800000), v_splat_32(params->scale.u32)),
       .clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000,
       .divide = params->divide,
       .keep = params->keep};
@@ -10631,13 +10652,7 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f32(v, state->inverse), rest = v_fms_f32(guess, state->scale, v);
-    v = v_select_32(m_nan_f32(rest), guess, v_fma_f32(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f32(v, state->scale);
-  }
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
   v_store((float*) output + offset, v, count * 4, 16);
 }
@@ -10691,7 +10706,8 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -10756,14 +10772,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32_sum_identity(&state);
@@ -10887,7 +10905,8 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         f32_sum_store(&state, output, c, v0, 4);
@@ -10914,7 +10933,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -10928,14 +10947,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = f32_sum_identity(&state);
@@ -11038,7 +11059,8 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -11077,7 +11099,8 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -11120,7 +11143,8 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -12616,7 +12640,6 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         const float* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f32_sum_load(&state, p, 4);
           vec high = f32_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -12645,7 +12668,6 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__neon_u4(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f32_sum_load(&state, p, 4);
           vec high = f32_sum_load(&state, p + a.apart, 4);
           first = low, second = high;
@@ -12665,17 +12687,16 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_1x1__neon_u4(
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
-  vec scale, min, max;
-  vec inverse;
+  vec factor, factor_rest, min, max;
   bool keep, divide, clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
   return (struct f64_sum) {
-      .scale = v_splat_64(params->scale.u64),
+      .factor = v_splat_64(params->factor.u64),
+      .factor_rest = v_splat_64(params->factor_rest.u64),
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
-      .inverse = v_div_f64(v_splat_64(0x3ff0000000000000), v_splat_64(params->scale.u64)),
       .clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000,
       .divide = params->divide,
       .keep = params->keep};
@@ -12706,13 +12727,7 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (state->divide) {
-    // Markstein's division: the remainder of a first guess is exact, and corrects it. An infinity has none.
-    const vec guess = v_mul_f64(v, state->inverse), rest = v_fms_f64(guess, state->scale, v);
-    v = v_select_64(m_nan_f64(rest), guess, v_fma_f64(rest, state->inverse, guess));
-  } else {
-    v = v_mul_f64(v, state->scale);
-  }
+  v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
   v_store((double*) output + offset, v, count * 8, 16);
 }
@@ -12759,7 +12774,8 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -12824,14 +12840,16 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64_sum_identity(&state);
@@ -12933,7 +12951,8 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         f64_sum_store(&state, output, c, v0, 2);
@@ -12968,7 +12987,8 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -13007,7 +13027,8 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -13050,7 +13071,8 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -14223,7 +14245,6 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__neon_u2(
         const double* p = row + start;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f64_sum_load(&state, p, 2);
           vec high = f64_sum_load(&state, p + a.apart, 2);
           first = low, second = high;
@@ -14252,7 +14273,6 @@ void simdpool_f64_sumpool_minmax_ukernel_gather_1x1__neon_u2(
         const vec* table = (const vec*) a.tables + block->table;
         vec first, second;
         if (LIKELY(p <= safe)) {
-          prefetch_after(p);
           vec low = f64_sum_load(&state, p, 2);
           vec high = f64_sum_load(&state, p + a.apart, 2);
           first = low, second = high;
@@ -14350,7 +14370,8 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -14415,14 +14436,16 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : u32_sum_identity(&state);
@@ -14524,7 +14547,8 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         u32_sum_store(&state, output, c, v0, 2);
@@ -14559,7 +14583,8 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -14598,7 +14623,8 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -14641,7 +14667,8 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -14751,7 +14778,8 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -14816,14 +14844,16 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : s32_sum_identity(&state);
@@ -14925,7 +14955,8 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         s32_sum_store(&state, output, c, v0, 2);
@@ -14960,7 +14991,8 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -14999,7 +15031,8 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -15042,7 +15075,8 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -15152,7 +15186,8 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -15217,14 +15252,16 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : s64_sum_identity(&state);
@@ -15326,7 +15363,8 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64_sum_store(&state, output, c, v0, 2);
@@ -15361,7 +15399,8 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -15400,7 +15439,8 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -15443,7 +15483,8 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -15553,7 +15594,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 2);
@@ -15611,7 +15653,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         f32wide_sum_store(&state, output, c, v0, 2);
@@ -15722,7 +15765,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -15787,14 +15831,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
@@ -15896,7 +15942,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64half_sum_store(&state, output, c, v0, 2);
@@ -15931,7 +15978,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -15970,7 +16018,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -16013,7 +16062,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -16138,7 +16188,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -16203,14 +16254,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
@@ -16334,7 +16387,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         f16nan_sum_store(&state, output, c, v0, 4);
@@ -16361,7 +16415,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -16375,14 +16429,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = f16nan_sum_identity(&state);
@@ -16485,7 +16541,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -16524,7 +16581,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -16567,7 +16625,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -16692,7 +16751,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -16757,14 +16817,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
@@ -16888,7 +16950,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16nan_sum_store(&state, output, c, v0, 4);
@@ -16915,7 +16978,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -16929,14 +16992,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = bf16nan_sum_identity(&state);
@@ -17039,7 +17104,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -17078,7 +17144,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -17121,7 +17188,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -17245,7 +17313,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -17310,14 +17379,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
@@ -17441,7 +17512,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         f32nan_sum_store(&state, output, c, v0, 4);
@@ -17468,7 +17540,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -17482,14 +17554,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = f32nan_sum_identity(&state);
@@ -17592,7 +17666,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -17631,7 +17706,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -17674,7 +17750,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__neon_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -17791,7 +17868,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -17856,14 +17934,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
@@ -17965,7 +18045,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         f64nan_sum_store(&state, output, c, v0, 2);
@@ -18000,7 +18081,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -18039,7 +18121,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -18082,7 +18165,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__neon_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);

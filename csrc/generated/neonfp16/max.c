@@ -97,7 +97,8 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -162,14 +163,16 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f16_max_identity(&state);
@@ -295,7 +298,8 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -335,7 +339,8 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -379,7 +384,8 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__neonfp16_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);

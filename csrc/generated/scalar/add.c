@@ -8,8 +8,8 @@
 void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(float));
+  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
+  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* input = (const float*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -59,8 +59,8 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
 void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(float));
+  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
+  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* input = (const float*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -112,8 +112,8 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
 void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(double));
+  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
+  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* input = (const double*) io->input + plane * a.planes.input;
     const int32_t* index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -163,8 +163,8 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
 void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
-  // Zeroing runs just ahead of the writes, which then find their lines in the nearest cache.
-  const ptrdiff_t ahead = 1 + 4096 / (a.channels * sizeof(double));
+  // Zeroing is quickest in bulk, but goes no further ahead of the writes than a cache holds.
+  const ptrdiff_t ahead = 1 + (4 << 20) / (a.channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* input = (const double*) io->input + plane * a.planes.input;
     const int64_t* index = (const int64_t*) io->extra_input + plane * a.planes.input;

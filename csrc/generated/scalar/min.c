@@ -83,7 +83,8 @@ void simdpool_u8_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 1);
         const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 1);
@@ -148,14 +149,16 @@ void simdpool_u8_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : u8_min_identity(&state);
             vec acc1 = done ? kept[1] : u8_min_identity(&state);
@@ -263,7 +266,8 @@ void simdpool_s8_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 1);
         const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 1);
@@ -328,14 +332,16 @@ void simdpool_s8_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s8_min_identity(&state);
             vec acc1 = done ? kept[1] : s8_min_identity(&state);
@@ -443,7 +449,8 @@ void simdpool_u16_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
@@ -508,14 +515,16 @@ void simdpool_u16_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : u16_min_identity(&state);
             vec acc1 = done ? kept[1] : u16_min_identity(&state);
@@ -623,7 +632,8 @@ void simdpool_s16_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 1);
         const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 1);
@@ -688,14 +698,16 @@ void simdpool_s16_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s16_min_identity(&state);
             vec acc1 = done ? kept[1] : s16_min_identity(&state);
@@ -803,7 +815,8 @@ void simdpool_f32_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 1);
@@ -868,14 +881,16 @@ void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f32_min_identity(&state);
             vec acc1 = done ? kept[1] : f32_min_identity(&state);
@@ -983,7 +998,8 @@ void simdpool_f64_minpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 1);
@@ -1048,14 +1064,16 @@ void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f64_min_identity(&state);
             vec acc1 = done ? kept[1] : f64_min_identity(&state);

@@ -99,7 +99,8 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 1);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 1);
@@ -164,14 +165,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : u8_sum_identity(&state);
             vec acc1 = done ? kept[1] : u8_sum_identity(&state);
@@ -206,7 +209,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -220,14 +223,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = u8_sum_identity(&state);
             vec acc1 = u8_sum_identity(&state);
@@ -355,7 +360,8 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 1);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 1);
@@ -420,14 +426,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s8_sum_identity(&state);
             vec acc1 = done ? kept[1] : s8_sum_identity(&state);
@@ -462,7 +470,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const int8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -476,14 +484,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = s8_sum_identity(&state);
             vec acc1 = s8_sum_identity(&state);
@@ -600,7 +610,8 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
@@ -665,14 +676,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : u16_sum_identity(&state);
             vec acc1 = done ? kept[1] : u16_sum_identity(&state);
@@ -707,7 +720,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -721,14 +734,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = u16_sum_identity(&state);
             vec acc1 = u16_sum_identity(&state);
@@ -845,7 +860,8 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 1);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 1);
@@ -910,14 +926,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s16_sum_identity(&state);
             vec acc1 = done ? kept[1] : s16_sum_identity(&state);
@@ -952,7 +970,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const int16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -966,14 +984,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = s16_sum_identity(&state);
             vec acc1 = s16_sum_identity(&state);
@@ -1090,7 +1110,8 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = f16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
@@ -1155,14 +1176,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f16_sum_identity(&state);
             vec acc1 = done ? kept[1] : f16_sum_identity(&state);
@@ -1197,7 +1220,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -1211,14 +1234,16 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = f16_sum_identity(&state);
             vec acc1 = f16_sum_identity(&state);
@@ -1335,7 +1360,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
@@ -1400,14 +1426,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
             vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
@@ -1442,7 +1470,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -1456,14 +1484,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = bf16_sum_identity(&state);
             vec acc1 = bf16_sum_identity(&state);
@@ -1576,7 +1606,8 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 1);
@@ -1641,14 +1672,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f32_sum_identity(&state);
             vec acc1 = done ? kept[1] : f32_sum_identity(&state);
@@ -1683,7 +1716,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -1697,14 +1730,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = f32_sum_identity(&state);
             vec acc1 = f32_sum_identity(&state);
@@ -1810,7 +1845,8 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 1);
@@ -1875,14 +1911,16 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f64_sum_identity(&state);
             vec acc1 = done ? kept[1] : f64_sum_identity(&state);
@@ -1977,7 +2015,8 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 1);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 1);
@@ -2042,14 +2081,16 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : u32_sum_identity(&state);
             vec acc1 = done ? kept[1] : u32_sum_identity(&state);
@@ -2144,7 +2185,8 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 1);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 1);
@@ -2209,14 +2251,16 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s32_sum_identity(&state);
             vec acc1 = done ? kept[1] : s32_sum_identity(&state);
@@ -2311,7 +2355,8 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 1);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 1);
@@ -2376,14 +2421,16 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s64_sum_identity(&state);
             vec acc1 = done ? kept[1] : s64_sum_identity(&state);
@@ -2478,7 +2525,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 1);
@@ -2599,7 +2647,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 1);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 1);
@@ -2664,14 +2713,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
             vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
@@ -2781,7 +2832,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = f16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
@@ -2846,14 +2898,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
             vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
@@ -2888,7 +2942,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -2902,14 +2956,16 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = f16nan_sum_identity(&state);
             vec acc1 = f16nan_sum_identity(&state);
@@ -3022,7 +3078,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 1);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 1);
@@ -3087,14 +3144,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
             vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
@@ -3129,7 +3188,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -3143,14 +3202,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = bf16nan_sum_identity(&state);
             vec acc1 = bf16nan_sum_identity(&state);
@@ -3262,7 +3323,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 1);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 1);
@@ -3327,14 +3389,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
             vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
@@ -3369,7 +3433,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 512 };
   double partials[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
@@ -3383,14 +3447,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[1] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = f32nan_sum_identity(&state);
             vec acc1 = f32nan_sum_identity(&state);
@@ -3495,7 +3561,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__scalar_u1(
   const ptrdiff_t last = (ptrdiff_t) channels - 1;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 1) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 1);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 1);
@@ -3560,14 +3627,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
             vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);

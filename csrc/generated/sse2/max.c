@@ -97,7 +97,8 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -162,14 +163,16 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : u8_max_identity(&state);
@@ -295,7 +298,8 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -335,7 +339,8 @@ void simdpool_u8_maxpool_minmax_ukernel_3p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -379,7 +384,8 @@ void simdpool_u8_maxpool_minmax_ukernel_4p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
@@ -1752,7 +1758,8 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -1817,14 +1824,16 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 16) {
               vec acc0 = done ? kept[0] : s8_max_identity(&state);
@@ -1950,7 +1959,8 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -1990,7 +2000,8 @@ void simdpool_s8_maxpool_minmax_ukernel_3p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -2034,7 +2045,8 @@ void simdpool_s8_maxpool_minmax_ukernel_4p__sse2_u16(
   const ptrdiff_t last = (ptrdiff_t) channels - 16;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 16) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 16) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
@@ -3407,7 +3419,8 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3472,14 +3485,16 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u16_max_identity(&state);
@@ -3605,7 +3620,8 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3645,7 +3661,8 @@ void simdpool_u16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -3689,7 +3706,8 @@ void simdpool_u16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -5061,7 +5079,8 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5126,14 +5145,16 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s16_max_identity(&state);
@@ -5259,7 +5280,8 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5299,7 +5321,8 @@ void simdpool_s16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -5343,7 +5366,8 @@ void simdpool_s16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -6734,7 +6758,8 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -6799,14 +6824,16 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : f16_max_identity(&state);
@@ -6932,7 +6959,8 @@ void simdpool_f16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -6972,7 +7000,8 @@ void simdpool_f16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -7016,7 +7045,8 @@ void simdpool_f16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -8407,7 +8437,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -8472,14 +8503,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : bf16_max_identity(&state);
@@ -8605,7 +8638,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -8645,7 +8679,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -8689,7 +8724,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
         const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
@@ -10061,7 +10097,8 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -10126,14 +10163,16 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32_max_identity(&state);
@@ -10259,7 +10298,8 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -10299,7 +10339,8 @@ void simdpool_f32_maxpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -10343,7 +10384,8 @@ void simdpool_f32_maxpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
@@ -11715,7 +11757,8 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -11780,14 +11823,16 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64_max_identity(&state);
@@ -11891,7 +11936,8 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -11931,7 +11977,8 @@ void simdpool_f64_maxpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -11975,7 +12022,8 @@ void simdpool_f64_maxpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
@@ -13165,7 +13213,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
@@ -13230,14 +13279,16 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32_hastymax_identity(&state);
@@ -13363,7 +13414,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
@@ -13403,7 +13455,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
@@ -13447,7 +13500,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
@@ -14843,7 +14897,8 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -14908,14 +14963,16 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : k16_max_identity(&state);
@@ -15041,7 +15098,8 @@ void simdpool_k16_maxpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -15081,7 +15139,8 @@ void simdpool_k16_maxpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -15125,7 +15184,8 @@ void simdpool_k16_maxpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = k16_max_load(&state, (const int16_t*) (i0 + offset), 8);
         const vec v1 = k16_max_load(&state, (const int16_t*) (i1 + offset), 8);
@@ -16521,7 +16581,8 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -16586,14 +16647,16 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : k32_max_identity(&state);
@@ -16719,7 +16782,8 @@ void simdpool_k32_maxpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -16759,7 +16823,8 @@ void simdpool_k32_maxpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);
@@ -16803,7 +16868,8 @@ void simdpool_k32_maxpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = k32_max_load(&state, (const int32_t*) (i0 + offset), 4);
         const vec v1 = k32_max_load(&state, (const int32_t*) (i1 + offset), 4);

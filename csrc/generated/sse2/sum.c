@@ -113,7 +113,8 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -178,14 +179,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : u8_sum_identity(&state);
@@ -309,7 +312,8 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         u8_sum_store(&state, output, c, v0, 8);
@@ -336,7 +340,7 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -350,14 +354,16 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = u8_sum_identity(&state);
@@ -460,7 +466,8 @@ void simdpool_u8_sumpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -499,7 +506,8 @@ void simdpool_u8_sumpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -542,7 +550,8 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(uint8_t);
         const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 8);
         const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 8);
@@ -1970,7 +1979,8 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -2035,14 +2045,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = done ? kept[0] : s8_sum_identity(&state);
@@ -2166,7 +2178,8 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         s8_sum_store(&state, output, c, v0, 8);
@@ -2193,7 +2206,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
   double partials[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
@@ -2207,14 +2220,16 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[8] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 8) {
               vec acc0 = s8_sum_identity(&state);
@@ -2317,7 +2332,8 @@ void simdpool_s8_sumpool_minmax_ukernel_2p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -2356,7 +2372,8 @@ void simdpool_s8_sumpool_minmax_ukernel_3p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -2399,7 +2416,8 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__sse2_u8(
   const ptrdiff_t last = (ptrdiff_t) channels - 8;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 8) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 8) {
         const size_t offset = input_offset + c * sizeof(int8_t);
         const vec v0 = s8_sum_load(&state, (const int8_t*) (i0 + offset), 8);
         const vec v1 = s8_sum_load(&state, (const int8_t*) (i1 + offset), 8);
@@ -3493,7 +3511,8 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -3558,14 +3577,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : u16_sum_identity(&state);
@@ -3689,7 +3710,8 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         u16_sum_store(&state, output, c, v0, 4);
@@ -3716,7 +3738,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -3730,14 +3752,16 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = u16_sum_identity(&state);
@@ -3840,7 +3864,8 @@ void simdpool_u16_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -3879,7 +3904,8 @@ void simdpool_u16_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -3922,7 +3948,8 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = u16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = u16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -5016,7 +5043,8 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -5081,14 +5109,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : s16_sum_identity(&state);
@@ -5212,7 +5242,8 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         s16_sum_store(&state, output, c, v0, 4);
@@ -5239,7 +5270,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -5253,14 +5284,16 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = s16_sum_identity(&state);
@@ -5363,7 +5396,8 @@ void simdpool_s16_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -5402,7 +5436,8 @@ void simdpool_s16_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -5445,7 +5480,8 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(int16_t);
         const vec v0 = s16_sum_load(&state, (const int16_t*) (i0 + offset), 4);
         const vec v1 = s16_sum_load(&state, (const int16_t*) (i1 + offset), 4);
@@ -6539,7 +6575,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -6604,14 +6641,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
@@ -6735,7 +6774,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16_sum_store(&state, output, c, v0, 4);
@@ -6762,7 +6802,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -6776,14 +6816,16 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = bf16_sum_identity(&state);
@@ -6886,7 +6928,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -6925,7 +6968,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -6968,7 +7012,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -8058,7 +8103,8 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -8123,14 +8169,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32_sum_identity(&state);
@@ -8254,7 +8302,8 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         f32_sum_store(&state, output, c, v0, 4);
@@ -8281,7 +8330,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -8295,14 +8344,16 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = f32_sum_identity(&state);
@@ -8405,7 +8456,8 @@ void simdpool_f32_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -8444,7 +8496,8 @@ void simdpool_f32_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -8487,7 +8540,8 @@ void simdpool_f32_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -9893,7 +9947,8 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -9958,14 +10013,16 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64_sum_identity(&state);
@@ -10067,7 +10124,8 @@ void simdpool_f64_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         f64_sum_store(&state, output, c, v0, 2);
@@ -10102,7 +10160,8 @@ void simdpool_f64_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -10141,7 +10200,8 @@ void simdpool_f64_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -10184,7 +10244,8 @@ void simdpool_f64_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -11259,7 +11320,8 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -11324,14 +11386,16 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : u32_sum_identity(&state);
@@ -11433,7 +11497,8 @@ void simdpool_u32_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         u32_sum_store(&state, output, c, v0, 2);
@@ -11468,7 +11533,8 @@ void simdpool_u32_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -11507,7 +11573,8 @@ void simdpool_u32_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -11550,7 +11617,8 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(uint32_t);
         const vec v0 = u32_sum_load(&state, (const uint32_t*) (i0 + offset), 2);
         const vec v1 = u32_sum_load(&state, (const uint32_t*) (i1 + offset), 2);
@@ -11660,7 +11728,8 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -11725,14 +11794,16 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : s32_sum_identity(&state);
@@ -11834,7 +11905,8 @@ void simdpool_s32_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         s32_sum_store(&state, output, c, v0, 2);
@@ -11869,7 +11941,8 @@ void simdpool_s32_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -11908,7 +11981,8 @@ void simdpool_s32_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -11951,7 +12025,8 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int32_t);
         const vec v0 = s32_sum_load(&state, (const int32_t*) (i0 + offset), 2);
         const vec v1 = s32_sum_load(&state, (const int32_t*) (i1 + offset), 2);
@@ -12061,7 +12136,8 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12126,14 +12202,16 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : s64_sum_identity(&state);
@@ -12235,7 +12313,8 @@ void simdpool_s64_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64_sum_store(&state, output, c, v0, 2);
@@ -12270,7 +12349,8 @@ void simdpool_s64_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12309,7 +12389,8 @@ void simdpool_s64_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12352,7 +12433,8 @@ void simdpool_s64_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12462,7 +12544,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         const vec v1 = f32wide_sum_load(&state, (const float*) (i1 + offset), 2);
@@ -12520,7 +12603,8 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32wide_sum_load(&state, (const float*) (i0 + offset), 2);
         f32wide_sum_store(&state, output, c, v0, 2);
@@ -12631,7 +12715,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12696,14 +12781,16 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
@@ -12805,7 +12892,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         s64half_sum_store(&state, output, c, v0, 2);
@@ -12840,7 +12928,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12879,7 +12968,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -12922,7 +13012,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(int64_t);
         const vec v0 = s64half_sum_load(&state, (const int64_t*) (i0 + offset), 2);
         const vec v1 = s64half_sum_load(&state, (const int64_t*) (i1 + offset), 2);
@@ -13047,7 +13138,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -13112,14 +13204,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
@@ -13243,7 +13337,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         bf16nan_sum_store(&state, output, c, v0, 4);
@@ -13270,7 +13365,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 128;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -13284,14 +13379,16 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = bf16nan_sum_identity(&state);
@@ -13394,7 +13491,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -13433,7 +13531,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -13476,7 +13575,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(uint16_t);
         const vec v0 = bf16nan_sum_load(&state, (const uint16_t*) (i0 + offset), 4);
         const vec v1 = bf16nan_sum_load(&state, (const uint16_t*) (i1 + offset), 4);
@@ -13600,7 +13700,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -13665,14 +13766,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
@@ -13796,7 +13899,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         f32nan_sum_store(&state, output, c, v0, 4);
@@ -13823,7 +13927,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 16 : 32;
+  const ptrdiff_t most_taps = a.channels > 16 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 128 };
   double partials[4 * BLOCKS][4];
   const bool wide = a.channels >= 16;
@@ -13837,14 +13941,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           double (*kept)[4] = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 4) {
               vec acc0 = f32nan_sum_identity(&state);
@@ -13947,7 +14053,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_2p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -13986,7 +14093,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_3p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -14029,7 +14137,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__sse2_u4(
   const ptrdiff_t last = (ptrdiff_t) channels - 4;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 4) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 4) {
         const size_t offset = input_offset + c * sizeof(float);
         const vec v0 = f32nan_sum_load(&state, (const float*) (i0 + offset), 4);
         const vec v1 = f32nan_sum_load(&state, (const float*) (i1 + offset), 4);
@@ -14146,7 +14255,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -14211,14 +14321,16 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      for (ptrdiff_t first = 0; first < a.channels; first += BLOCKS * block) {
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
           const ptrdiff_t taps = least(w->count - done, most_taps);
           vec* kept = partials;
           for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = least(next, last), out = start + c;
+            const ptrdiff_t c = within(next, last), out = start + c;
             const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
             if (a.channels < 2) {
               vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
@@ -14320,7 +14432,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_1p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         f64nan_sum_store(&state, output, c, v0, 2);
@@ -14355,7 +14468,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_2p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -14394,7 +14508,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_3p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);
@@ -14437,7 +14552,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_4p__sse2_u2(
   const ptrdiff_t last = (ptrdiff_t) channels - 2;
   for (;;) {
     {
-      for (ptrdiff_t c = 0; c < last; c += 2) {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 2) {
         const size_t offset = input_offset + c * sizeof(double);
         const vec v0 = f64nan_sum_load(&state, (const double*) (i0 + offset), 2);
         const vec v1 = f64nan_sum_load(&state, (const double*) (i1 + offset), 2);

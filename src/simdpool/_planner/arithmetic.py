@@ -35,10 +35,22 @@ def bits(value: float, dtype: DType) -> int:
 @functools.lru_cache(maxsize=512)
 def params(dtype: DType, bounds: tuple[float, float] | None = None, scale: float = 1, **fields: int) -> Any:
     """A struct simdpool_params whose values have this dtype."""
-    low, high, factor = (
-        {f"u{8 * dtype.itemsize}": bits(v, dtype)} for v in (*(bounds or whole_range(dtype)), scale)
-    )
-    return ffi.new("struct simdpool_params*", {"min": low, "max": high, "scale": factor, **fields})
+    values = dict(zip(("min", "max", "scale"), (*(bounds or whole_range(dtype)), scale)))
+    if dtype in (np.float32, np.float64):
+        ratio = (1, int(scale) or 1) if fields.get("divide") else (scale or 1).as_integer_ratio()
+        values["factor"], values["factor_rest"] = _in_two_parts(*ratio, finfo(dtype).nmant + 1)
+    unions = {name: {f"u{8 * dtype.itemsize}": bits(value, dtype)} for name, value in values.items()}
+    return ffi.new("struct simdpool_params*", {**unions, **fields})
+
+
+def _in_two_parts(numerator: int, denominator: int, digits: int) -> tuple[float, float]:
+    """A ratio of at most 1, cut off after so many binary digits, and the rest.
+
+    An exact ratio gets a rest too small to change a product, as 0 times an infinity would be NaN.
+    """
+    shift = digits - 1 + (denominator - 1).bit_length() - (numerator.bit_length() - 1)
+    head, rest = divmod(numerator << shift, denominator)
+    return math.ldexp(head, -shift), math.ldexp(rest / denominator or 1 / 16, -shift)
 
 
 def division(dtype: DType, bounds: tuple[float, float] | None, divisor: int) -> Any:

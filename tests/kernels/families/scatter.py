@@ -8,11 +8,14 @@ from ..values import DTYPES, is_float, limits
 
 
 def shapes(kernel, dice):
-    # Outputs are zeroed a few thousand bytes ahead of the writes, so some must be longer than that.
     for channels in (1, 1, 1, 2, 3, 4, 5, 9, 33, 5000):
         for cells in (1, dice.between(2, 30), 2 + 15000 // channels):
             shape = {"pixels": dice.between(1, 3 + 200 // channels), "cells": cells, "channels": channels}
             yield shape | {"planes": dice.between(1, 3)}
+    # Outputs are zeroed 4 MiB ahead of the writes, so one must be longer than that.
+    channels = dice.pick(1, 3)
+    cells = 9 * 2**20 // DTYPES[kernel.dtype].itemsize // channels
+    yield {"planes": 1, "pixels": 9, "cells": cells, "channels": channels}
     for bad in (7, 8, -2, *limits(DTYPES[kernel.variant]), *([2**32, 2**32 - 1] * (kernel.variant == "s64"))):
         for channels in (1, 3):
             yield {"planes": 2, "pixels": 9, "cells": 7, "channels": channels, "bad_index": bad}
