@@ -972,7 +972,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 32);
@@ -1041,7 +1042,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 32);
@@ -1108,7 +1110,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 32);
@@ -1235,7 +1238,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1351,7 +1355,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2829,7 +2834,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 32);
@@ -2898,7 +2904,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 32);
@@ -2965,7 +2972,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 32);
@@ -3092,7 +3100,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3208,7 +3217,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4686,7 +4696,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 16);
@@ -4755,7 +4766,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 16);
@@ -4822,7 +4834,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 16);
@@ -4949,7 +4962,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5065,7 +5079,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6543,7 +6558,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 16);
@@ -6612,7 +6628,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 16);
@@ -6679,7 +6696,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 16);
@@ -6806,7 +6824,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6922,7 +6941,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8419,7 +8439,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 16);
@@ -8488,7 +8509,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 16);
@@ -8555,7 +8577,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 16);
@@ -8682,7 +8705,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8798,7 +8822,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10295,7 +10320,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 16);
@@ -10364,7 +10390,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 16);
@@ -10431,7 +10458,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 16);
@@ -10558,7 +10586,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10674,7 +10703,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12152,7 +12182,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 8);
@@ -12221,7 +12252,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 8);
@@ -12288,7 +12320,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 8);
@@ -12415,7 +12448,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12531,7 +12565,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -14009,7 +14044,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 4);
@@ -14078,7 +14114,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 4);
@@ -14145,7 +14182,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 4);
@@ -14272,7 +14310,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14388,7 +14427,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15867,7 +15907,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 8);
@@ -15936,7 +15977,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 8);
@@ -16003,7 +16045,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 8);
@@ -16130,7 +16173,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -16246,7 +16290,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -17748,7 +17793,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 16);
@@ -17817,7 +17863,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 16);
@@ -17884,7 +17931,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 16);
@@ -18011,7 +18059,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -18127,7 +18176,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -19629,7 +19679,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 8);
@@ -19698,7 +19749,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 8);
@@ -19765,7 +19817,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 8);
@@ -19892,7 +19945,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -20008,7 +20062,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -21510,7 +21565,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 4);
@@ -21579,7 +21635,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
           before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 4);
@@ -21646,7 +21703,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 4);
@@ -21773,7 +21831,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -21889,7 +21948,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
           before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -972,7 +972,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 32);
@@ -1041,7 +1042,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__avx2_u32(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 32);
@@ -1108,7 +1110,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_4s4__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 32);
@@ -1235,7 +1238,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1351,7 +1355,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2829,7 +2834,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 32);
@@ -2898,7 +2904,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__avx2_u32(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 32);
@@ -2965,7 +2972,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_4s4__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 32);
@@ -3092,7 +3100,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3208,7 +3217,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4686,7 +4696,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 16);
@@ -4755,7 +4766,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 16);
@@ -4822,7 +4834,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 16);
@@ -4949,7 +4962,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5065,7 +5079,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6543,7 +6558,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 16);
@@ -6612,7 +6628,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 16);
@@ -6679,7 +6696,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 16);
@@ -6806,7 +6824,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6922,7 +6941,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8400,7 +8420,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 8);
@@ -8469,7 +8490,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 8);
@@ -8536,7 +8558,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 8);
@@ -8663,7 +8686,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8779,7 +8803,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10257,7 +10282,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 4);
@@ -10326,7 +10352,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__avx2_u4(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 4);
@@ -10393,7 +10420,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 4);
@@ -10520,7 +10548,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10636,7 +10665,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12115,7 +12145,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 8);
@@ -12184,7 +12215,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 8);
@@ -12251,7 +12283,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 8);
@@ -12378,7 +12411,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12494,7 +12528,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

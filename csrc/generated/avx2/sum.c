@@ -1120,7 +1120,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 16);
@@ -1189,7 +1190,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 16);
@@ -1256,7 +1258,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 16);
@@ -1383,7 +1386,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1499,7 +1503,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3141,7 +3146,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 16);
@@ -3210,7 +3216,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx2_u16(
           before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 16);
@@ -3277,7 +3284,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 16);
@@ -3404,7 +3412,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3520,7 +3529,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
           before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4829,7 +4839,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 8);
@@ -4898,7 +4909,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 8);
@@ -4965,7 +4977,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 8);
@@ -5092,7 +5105,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5208,7 +5222,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6517,7 +6532,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 8);
@@ -6586,7 +6602,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 8);
@@ -6653,7 +6670,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 8);
@@ -6780,7 +6798,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6896,7 +6915,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8205,7 +8225,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 8);
@@ -8274,7 +8295,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 8);
@@ -8341,7 +8363,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 8);
@@ -8468,7 +8491,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8584,7 +8608,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9961,7 +9986,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 8);
@@ -10030,7 +10056,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 8);
@@ -10097,7 +10124,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 8);
@@ -10224,7 +10252,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10340,7 +10369,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11762,7 +11792,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 8);
@@ -11831,7 +11862,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
           before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 8);
@@ -11898,7 +11930,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 8);
@@ -12025,7 +12058,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12141,7 +12175,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
           before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13761,7 +13796,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 4);
@@ -13830,7 +13866,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
           before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 4);
@@ -13897,7 +13934,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 4);
@@ -14024,7 +14062,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14140,7 +14179,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
           before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -1002,7 +1002,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -1071,7 +1072,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -1138,7 +1140,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -1267,7 +1270,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1389,7 +1393,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2746,7 +2751,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -2815,7 +2821,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -2882,7 +2889,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -3011,7 +3019,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3133,7 +3142,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4493,7 +4503,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 32);
@@ -4564,7 +4575,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 32);
@@ -4632,7 +4644,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 32);
@@ -4762,7 +4775,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4886,7 +4900,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6411,7 +6426,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 32);
@@ -6482,7 +6498,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 32);
@@ -6550,7 +6567,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 32);
@@ -6680,7 +6698,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6804,7 +6823,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8348,7 +8368,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 32);
@@ -8419,7 +8440,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 32);
@@ -8487,7 +8509,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 32);
@@ -8617,7 +8640,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8741,7 +8765,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10285,7 +10310,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 32);
@@ -10356,7 +10382,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 32);
@@ -10424,7 +10451,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 32);
@@ -10554,7 +10582,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10678,7 +10707,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12203,7 +12233,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 16);
@@ -12273,7 +12304,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 16);
@@ -12341,7 +12373,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 16);
@@ -12471,7 +12504,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12594,7 +12628,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -14119,7 +14154,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 8);
@@ -14189,7 +14225,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 8);
@@ -14257,7 +14294,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 8);
@@ -14387,7 +14425,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14510,7 +14549,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -16036,7 +16076,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 16);
@@ -16106,7 +16147,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 16);
@@ -16174,7 +16216,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 16);
@@ -16304,7 +16347,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -16427,7 +16471,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -17976,7 +18021,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 32);
@@ -18047,7 +18093,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 32);
@@ -18115,7 +18162,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 32);
@@ -18245,7 +18293,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -18369,7 +18418,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -19918,7 +19968,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 16);
@@ -19988,7 +20039,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 16);
@@ -20056,7 +20108,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 16);
@@ -20186,7 +20239,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -20309,7 +20363,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -21858,7 +21913,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 8);
@@ -21928,7 +21984,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
           before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 8);
@@ -21996,7 +22053,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 8);
@@ -22126,7 +22184,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -22249,7 +22308,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
           before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -1002,7 +1002,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 64);
@@ -1071,7 +1072,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__avx512_u64(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 64);
@@ -1138,7 +1140,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_4s4__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 64);
@@ -1267,7 +1270,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1389,7 +1393,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2746,7 +2751,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 64);
@@ -2815,7 +2821,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__avx512_u64(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 64);
@@ -2882,7 +2889,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_4s4__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 64);
@@ -3011,7 +3019,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3133,7 +3142,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4493,7 +4503,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 32);
@@ -4564,7 +4575,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 32);
@@ -4632,7 +4644,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 32);
@@ -4762,7 +4775,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4886,7 +4900,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6411,7 +6426,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 32);
@@ -6482,7 +6498,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 32);
@@ -6550,7 +6567,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 32);
@@ -6680,7 +6698,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6804,7 +6823,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8329,7 +8349,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 16);
@@ -8399,7 +8420,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 16);
@@ -8467,7 +8489,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 16);
@@ -8597,7 +8620,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8720,7 +8744,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10245,7 +10270,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 8);
@@ -10315,7 +10341,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__avx512_u8(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 8);
@@ -10383,7 +10410,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 8);
@@ -10513,7 +10541,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10636,7 +10665,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12162,7 +12192,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -12232,7 +12263,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -12300,7 +12332,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 16);
@@ -12430,7 +12463,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12553,7 +12587,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

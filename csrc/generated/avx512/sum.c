@@ -1157,7 +1157,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 32);
@@ -1228,7 +1229,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 32);
@@ -1296,7 +1298,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 32);
@@ -1424,7 +1427,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1542,7 +1546,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -3227,7 +3232,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 32);
@@ -3298,7 +3304,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
           before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 32);
@@ -3366,7 +3373,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 32);
@@ -3494,7 +3502,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3612,7 +3621,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
           before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 32) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4958,7 +4968,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 16);
@@ -5028,7 +5039,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 16);
@@ -5096,7 +5108,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 16);
@@ -5224,7 +5237,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -5341,7 +5355,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6687,7 +6702,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 16);
@@ -6757,7 +6773,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 16);
@@ -6825,7 +6842,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 16);
@@ -6953,7 +6971,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7070,7 +7089,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8416,7 +8436,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 16);
@@ -8486,7 +8507,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 16);
@@ -8554,7 +8576,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f16_sum_load(&state, p, 16);
@@ -8682,7 +8705,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8799,7 +8823,8 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = f16_sum_fold(before, f16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10213,7 +10238,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 16);
@@ -10283,7 +10309,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 16);
@@ -10351,7 +10378,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 16);
@@ -10479,7 +10507,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10596,7 +10625,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12055,7 +12085,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 16);
@@ -12125,7 +12156,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
           before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 16);
@@ -12193,7 +12225,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 16);
@@ -12323,7 +12356,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12446,7 +12480,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
           before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -14117,7 +14152,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 8);
@@ -14187,7 +14223,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
           before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 8);
@@ -14255,7 +14292,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 8);
@@ -14385,7 +14423,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14508,7 +14547,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
           before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

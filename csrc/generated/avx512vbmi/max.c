@@ -249,7 +249,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -320,7 +321,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -388,7 +390,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 64);
@@ -518,7 +521,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -642,7 +646,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -1286,7 +1291,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -1357,7 +1363,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -1425,7 +1432,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 64);
@@ -1555,7 +1563,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1679,7 +1688,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 64) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -930,7 +930,16 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = u8_max_decode(&state, taps[0]);
+        const vec v1 = u8_max_decode(&state, taps[1]);
+        u8_max_store(&state, output, out + x, u8_max_fold(v0, v1), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -999,7 +1008,18 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = u8_max_decode(&state, taps[0]);
+        const vec v1 = u8_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_8(before, v1);
+        before = v1;
+        u8_max_store(&state, output, out + x, u8_max_fold(v0, u8_max_fold(v1, v2)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1066,7 +1086,18 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 64) {
+        vec taps[4];
+        v_load_unzipped_8(p, taps, 4);
+        const vec v0 = u8_max_decode(&state, taps[0]);
+        const vec v1 = u8_max_decode(&state, taps[1]);
+        const vec v2 = u8_max_decode(&state, taps[2]);
+        const vec v3 = u8_max_decode(&state, taps[3]);
+        u8_max_store(&state, output, out + x, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1193,7 +1224,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1309,7 +1341,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2745,7 +2778,16 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = s8_max_decode(&state, taps[0]);
+        const vec v1 = s8_max_decode(&state, taps[1]);
+        s8_max_store(&state, output, out + x, s8_max_fold(v0, v1), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2814,7 +2856,18 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = s8_max_decode(&state, taps[0]);
+        const vec v1 = s8_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_8(before, v1);
+        before = v1;
+        s8_max_store(&state, output, out + x, s8_max_fold(v0, s8_max_fold(v1, v2)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2881,7 +2934,18 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 64) {
+        vec taps[4];
+        v_load_unzipped_8(p, taps, 4);
+        const vec v0 = s8_max_decode(&state, taps[0]);
+        const vec v1 = s8_max_decode(&state, taps[1]);
+        const vec v2 = s8_max_decode(&state, taps[2]);
+        const vec v3 = s8_max_decode(&state, taps[3]);
+        s8_max_store(&state, output, out + x, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -3008,7 +3072,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3124,7 +3189,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4560,7 +4626,16 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = u16_max_decode(&state, taps[0]);
+        const vec v1 = u16_max_decode(&state, taps[1]);
+        u16_max_store(&state, output, out + x, u16_max_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4629,7 +4704,18 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = u16_max_decode(&state, taps[0]);
+        const vec v1 = u16_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        u16_max_store(&state, output, out + x, u16_max_fold(v0, u16_max_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4696,7 +4782,18 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = u16_max_decode(&state, taps[0]);
+        const vec v1 = u16_max_decode(&state, taps[1]);
+        const vec v2 = u16_max_decode(&state, taps[2]);
+        const vec v3 = u16_max_decode(&state, taps[3]);
+        u16_max_store(&state, output, out + x, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4823,7 +4920,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4939,7 +5037,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6375,7 +6474,16 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = s16_max_decode(&state, taps[0]);
+        const vec v1 = s16_max_decode(&state, taps[1]);
+        s16_max_store(&state, output, out + x, s16_max_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6444,7 +6552,18 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = s16_max_decode(&state, taps[0]);
+        const vec v1 = s16_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        s16_max_store(&state, output, out + x, s16_max_fold(v0, s16_max_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6511,7 +6630,18 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = s16_max_decode(&state, taps[0]);
+        const vec v1 = s16_max_decode(&state, taps[1]);
+        const vec v2 = s16_max_decode(&state, taps[2]);
+        const vec v3 = s16_max_decode(&state, taps[3]);
+        s16_max_store(&state, output, out + x, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6638,7 +6768,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6754,7 +6885,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8209,7 +8341,16 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = f16_max_decode(&state, taps[0]);
+        const vec v1 = f16_max_decode(&state, taps[1]);
+        f16_max_store(&state, output, out + x, f16_max_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8278,7 +8419,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = f16_max_decode(&state, taps[0]);
+        const vec v1 = f16_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        f16_max_store(&state, output, out + x, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8345,7 +8497,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = f16_max_decode(&state, taps[0]);
+        const vec v1 = f16_max_decode(&state, taps[1]);
+        const vec v2 = f16_max_decode(&state, taps[2]);
+        const vec v3 = f16_max_decode(&state, taps[3]);
+        f16_max_store(&state, output, out + x, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -8472,7 +8635,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8588,7 +8752,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10043,7 +10208,16 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = bf16_max_decode(&state, taps[0]);
+        const vec v1 = bf16_max_decode(&state, taps[1]);
+        bf16_max_store(&state, output, out + x, bf16_max_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10112,7 +10286,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = bf16_max_decode(&state, taps[0]);
+        const vec v1 = bf16_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        bf16_max_store(&state, output, out + x, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10179,7 +10364,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = bf16_max_decode(&state, taps[0]);
+        const vec v1 = bf16_max_decode(&state, taps[1]);
+        const vec v2 = bf16_max_decode(&state, taps[2]);
+        const vec v3 = bf16_max_decode(&state, taps[3]);
+        bf16_max_store(&state, output, out + x, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -10306,7 +10502,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10422,7 +10619,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -11858,7 +12056,16 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = f32_max_decode(&state, taps[0]);
+        const vec v1 = f32_max_decode(&state, taps[1]);
+        f32_max_store(&state, output, out + x, f32_max_fold(v0, v1), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11927,7 +12134,18 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = f32_max_decode(&state, taps[0]);
+        const vec v1 = f32_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_32(before, v1);
+        before = v1;
+        f32_max_store(&state, output, out + x, f32_max_fold(v0, f32_max_fold(v1, v2)), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11994,7 +12212,18 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 16) {
+        vec taps[4];
+        v_load_unzipped_32(p, taps, 4);
+        const vec v0 = f32_max_decode(&state, taps[0]);
+        const vec v1 = f32_max_decode(&state, taps[1]);
+        const vec v2 = f32_max_decode(&state, taps[2]);
+        const vec v3 = f32_max_decode(&state, taps[3]);
+        f32_max_store(&state, output, out + x, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -12121,7 +12350,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12237,7 +12467,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -13651,7 +13882,16 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = f64_max_decode(&state, taps[0]);
+        const vec v1 = f64_max_decode(&state, taps[1]);
+        f64_max_store(&state, output, out + x, f64_max_fold(v0, v1), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -13720,7 +13960,18 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = f64_max_decode(&state, taps[0]);
+        const vec v1 = f64_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_64(before, v1);
+        before = v1;
+        f64_max_store(&state, output, out + x, f64_max_fold(v0, f64_max_fold(v1, v2)), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -13787,7 +14038,18 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 8) {
+        vec taps[4];
+        v_load_unzipped_64(p, taps, 4);
+        const vec v0 = f64_max_decode(&state, taps[0]);
+        const vec v1 = f64_max_decode(&state, taps[1]);
+        const vec v2 = f64_max_decode(&state, taps[2]);
+        const vec v3 = f64_max_decode(&state, taps[3]);
+        f64_max_store(&state, output, out + x, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -13914,7 +14176,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14030,7 +14293,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15307,7 +15571,16 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = k16_max_decode(&state, taps[0]);
+        const vec v1 = k16_max_decode(&state, taps[1]);
+        k16_max_store(&state, output, out + x, k16_max_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -15376,7 +15649,18 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = k16_max_decode(&state, taps[0]);
+        const vec v1 = k16_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        k16_max_store(&state, output, out + x, k16_max_fold(v0, k16_max_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -15443,7 +15727,18 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = k16_max_decode(&state, taps[0]);
+        const vec v1 = k16_max_decode(&state, taps[1]);
+        const vec v2 = k16_max_decode(&state, taps[2]);
+        const vec v3 = k16_max_decode(&state, taps[3]);
+        k16_max_store(&state, output, out + x, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -15570,7 +15865,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -15686,7 +15982,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -17146,7 +17443,16 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = k32_max_decode(&state, taps[0]);
+        const vec v1 = k32_max_decode(&state, taps[1]);
+        k32_max_store(&state, output, out + x, k32_max_fold(v0, v1), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -17215,7 +17521,18 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = k32_max_decode(&state, taps[0]);
+        const vec v1 = k32_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_32(before, v1);
+        before = v1;
+        k32_max_store(&state, output, out + x, k32_max_fold(v0, k32_max_fold(v1, v2)), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -17282,7 +17599,18 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 16) {
+        vec taps[4];
+        v_load_unzipped_32(p, taps, 4);
+        const vec v0 = k32_max_decode(&state, taps[0]);
+        const vec v1 = k32_max_decode(&state, taps[1]);
+        const vec v2 = k32_max_decode(&state, taps[2]);
+        const vec v3 = k32_max_decode(&state, taps[3]);
+        k32_max_store(&state, output, out + x, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -17409,7 +17737,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -17525,7 +17854,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -18963,7 +19293,16 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = k64_max_decode(&state, taps[0]);
+        const vec v1 = k64_max_decode(&state, taps[1]);
+        k64_max_store(&state, output, out + x, k64_max_fold(v0, v1), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 2);
@@ -19032,7 +19371,18 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
           before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = k64_max_decode(&state, taps[0]);
+        const vec v1 = k64_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_64(before, v1);
+        before = v1;
+        k64_max_store(&state, output, out + x, k64_max_fold(v0, k64_max_fold(v1, v2)), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 2);
@@ -19099,7 +19449,18 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 8) {
+        vec taps[4];
+        v_load_unzipped_64(p, taps, 4);
+        const vec v0 = k64_max_decode(&state, taps[0]);
+        const vec v1 = k64_max_decode(&state, taps[1]);
+        const vec v2 = k64_max_decode(&state, taps[2]);
+        const vec v3 = k64_max_decode(&state, taps[3]);
+        k64_max_store(&state, output, out + x, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = k64_max_load(&state, p, 2);
@@ -19226,7 +19587,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int64_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -19342,7 +19704,8 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
           before = k64_max_fold(before, k64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -930,7 +930,16 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = u8_min_decode(&state, taps[0]);
+        const vec v1 = u8_min_decode(&state, taps[1]);
+        u8_min_store(&state, output, out + x, u8_min_fold(v0, v1), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 16);
@@ -999,7 +1008,18 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__neon_u16(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = u8_min_decode(&state, taps[0]);
+        const vec v1 = u8_min_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_8(before, v1);
+        before = v1;
+        u8_min_store(&state, output, out + x, u8_min_fold(v0, u8_min_fold(v1, v2)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 16);
@@ -1066,7 +1086,18 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_4s4__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 64) {
+        vec taps[4];
+        v_load_unzipped_8(p, taps, 4);
+        const vec v0 = u8_min_decode(&state, taps[0]);
+        const vec v1 = u8_min_decode(&state, taps[1]);
+        const vec v2 = u8_min_decode(&state, taps[2]);
+        const vec v3 = u8_min_decode(&state, taps[3]);
+        u8_min_store(&state, output, out + x, u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 16);
@@ -1193,7 +1224,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1309,7 +1341,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2745,7 +2778,16 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = s8_min_decode(&state, taps[0]);
+        const vec v1 = s8_min_decode(&state, taps[1]);
+        s8_min_store(&state, output, out + x, s8_min_fold(v0, v1), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 16);
@@ -2814,7 +2856,18 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__neon_u16(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 32) {
+        vec taps[2];
+        v_load_unzipped_8(p, taps, 2);
+        const vec v0 = s8_min_decode(&state, taps[0]);
+        const vec v1 = s8_min_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_8(before, v1);
+        before = v1;
+        s8_min_store(&state, output, out + x, s8_min_fold(v0, s8_min_fold(v1, v2)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 16);
@@ -2881,7 +2934,18 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_4s4__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 16, p += 64) {
+        vec taps[4];
+        v_load_unzipped_8(p, taps, 4);
+        const vec v0 = s8_min_decode(&state, taps[0]);
+        const vec v1 = s8_min_decode(&state, taps[1]);
+        const vec v2 = s8_min_decode(&state, taps[2]);
+        const vec v3 = s8_min_decode(&state, taps[3]);
+        s8_min_store(&state, output, out + x, s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), 16);
+      }
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 16);
@@ -3008,7 +3072,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__neon_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3124,7 +3189,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__neon_u16(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4560,7 +4626,16 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = u16_min_decode(&state, taps[0]);
+        const vec v1 = u16_min_decode(&state, taps[1]);
+        u16_min_store(&state, output, out + x, u16_min_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 8);
@@ -4629,7 +4704,18 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = u16_min_decode(&state, taps[0]);
+        const vec v1 = u16_min_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        u16_min_store(&state, output, out + x, u16_min_fold(v0, u16_min_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 8);
@@ -4696,7 +4782,18 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = u16_min_decode(&state, taps[0]);
+        const vec v1 = u16_min_decode(&state, taps[1]);
+        const vec v2 = u16_min_decode(&state, taps[2]);
+        const vec v3 = u16_min_decode(&state, taps[3]);
+        u16_min_store(&state, output, out + x, u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 8);
@@ -4823,7 +4920,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4939,7 +5037,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6375,7 +6474,16 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = s16_min_decode(&state, taps[0]);
+        const vec v1 = s16_min_decode(&state, taps[1]);
+        s16_min_store(&state, output, out + x, s16_min_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 8);
@@ -6444,7 +6552,18 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__neon_u8(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = s16_min_decode(&state, taps[0]);
+        const vec v1 = s16_min_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        s16_min_store(&state, output, out + x, s16_min_fold(v0, s16_min_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 8);
@@ -6511,7 +6630,18 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_4s4__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = s16_min_decode(&state, taps[0]);
+        const vec v1 = s16_min_decode(&state, taps[1]);
+        const vec v2 = s16_min_decode(&state, taps[2]);
+        const vec v3 = s16_min_decode(&state, taps[3]);
+        s16_min_store(&state, output, out + x, s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 8);
@@ -6638,7 +6768,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__neon_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6754,7 +6885,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__neon_u8(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -8190,7 +8322,16 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = f32_min_decode(&state, taps[0]);
+        const vec v1 = f32_min_decode(&state, taps[1]);
+        f32_min_store(&state, output, out + x, f32_min_fold(v0, v1), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -8259,7 +8400,18 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__neon_u4(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = f32_min_decode(&state, taps[0]);
+        const vec v1 = f32_min_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_32(before, v1);
+        before = v1;
+        f32_min_store(&state, output, out + x, f32_min_fold(v0, f32_min_fold(v1, v2)), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -8326,7 +8478,18 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 16) {
+        vec taps[4];
+        v_load_unzipped_32(p, taps, 4);
+        const vec v0 = f32_min_decode(&state, taps[0]);
+        const vec v1 = f32_min_decode(&state, taps[1]);
+        const vec v2 = f32_min_decode(&state, taps[2]);
+        const vec v3 = f32_min_decode(&state, taps[3]);
+        f32_min_store(&state, output, out + x, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), 4);
+      }
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -8453,7 +8616,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -8569,7 +8733,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__neon_u4(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9983,7 +10148,16 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = f64_min_decode(&state, taps[0]);
+        const vec v1 = f64_min_decode(&state, taps[1]);
+        f64_min_store(&state, output, out + x, f64_min_fold(v0, v1), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -10052,7 +10226,18 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__neon_u2(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = f64_min_decode(&state, taps[0]);
+        const vec v1 = f64_min_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_64(before, v1);
+        before = v1;
+        f64_min_store(&state, output, out + x, f64_min_fold(v0, f64_min_fold(v1, v2)), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -10119,7 +10304,18 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 8) {
+        vec taps[4];
+        v_load_unzipped_64(p, taps, 4);
+        const vec v0 = f64_min_decode(&state, taps[0]);
+        const vec v1 = f64_min_decode(&state, taps[1]);
+        const vec v2 = f64_min_decode(&state, taps[2]);
+        const vec v3 = f64_min_decode(&state, taps[3]);
+        f64_min_store(&state, output, out + x, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), 2);
+      }
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -10246,7 +10442,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__neon_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -10362,7 +10559,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__neon_u2(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -930,7 +930,16 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = f16_max_decode(&state, taps[0]);
+        const vec v1 = f16_max_decode(&state, taps[1]);
+        f16_max_store(&state, output, out + x, f16_max_fold(v0, v1), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -999,7 +1008,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 16) {
+        vec taps[2];
+        v_load_unzipped_16(p, taps, 2);
+        const vec v0 = f16_max_decode(&state, taps[0]);
+        const vec v1 = f16_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_16(before, v1);
+        before = v1;
+        f16_max_store(&state, output, out + x, f16_max_fold(v0, f16_max_fold(v1, v2)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -1066,7 +1086,18 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neonfp16_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 8, p += 32) {
+        vec taps[4];
+        v_load_unzipped_16(p, taps, 4);
+        const vec v0 = f16_max_decode(&state, taps[0]);
+        const vec v1 = f16_max_decode(&state, taps[1]);
+        const vec v2 = f16_max_decode(&state, taps[2]);
+        const vec v3 = f16_max_decode(&state, taps[3]);
+        f16_max_store(&state, output, out + x, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 8);
+      }
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -1193,7 +1224,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1309,7 +1341,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

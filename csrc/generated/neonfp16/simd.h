@@ -100,6 +100,16 @@ INLINE mask8 m_greater_s8(vec a, vec b) { return (vec) vcgtq_s8((int8x16_t) a, (
 INLINE vec v_even_8(vec a, vec b) { return (vec) vuzp1q_u8((uint8x16_t) a, (uint8x16_t) b); }
 INLINE vec v_odd_8(vec a, vec b) { return (vec) vuzp2q_u8((uint8x16_t) a, (uint8x16_t) b); }
 INLINE vec v_in_order_8(vec v) { return v; }
+INLINE void v_load_unzipped_8(const void* p, vec* parts, int count) {
+  if (count == 2) {
+    const uint8x16x2_t loaded = vld2q_u8(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1];
+  }
+  if (count == 4) {
+    const uint8x16x4_t loaded = vld4q_u8(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1], parts[2] = (vec) loaded.val[2], parts[3] = (vec) loaded.val[3];
+  }
+}
 INLINE vec v_shift_in_8(vec before, vec v) { return vextq_u8(before, v, 15); }
 INLINE vec v_max_u8(vec a, vec b) { return (vec) vmaxq_u8((uint8x16_t) a, (uint8x16_t) b); }
 INLINE vec v_min_u8(vec a, vec b) { return (vec) vminq_u8((uint8x16_t) a, (uint8x16_t) b); }
@@ -121,6 +131,16 @@ INLINE mask16 m_greater_s16(vec a, vec b) { return (vec) vcgtq_s16((int16x8_t) a
 INLINE vec v_even_16(vec a, vec b) { return (vec) vuzp1q_u16((uint16x8_t) a, (uint16x8_t) b); }
 INLINE vec v_odd_16(vec a, vec b) { return (vec) vuzp2q_u16((uint16x8_t) a, (uint16x8_t) b); }
 INLINE vec v_in_order_16(vec v) { return v; }
+INLINE void v_load_unzipped_16(const void* p, vec* parts, int count) {
+  if (count == 2) {
+    const uint16x8x2_t loaded = vld2q_u16(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1];
+  }
+  if (count == 4) {
+    const uint16x8x4_t loaded = vld4q_u16(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1], parts[2] = (vec) loaded.val[2], parts[3] = (vec) loaded.val[3];
+  }
+}
 INLINE vec v_shift_in_16(vec before, vec v) { return vextq_u8(before, v, 14); }
 INLINE vec v_max_u16(vec a, vec b) { return (vec) vmaxq_u16((uint16x8_t) a, (uint16x8_t) b); }
 INLINE vec v_min_u16(vec a, vec b) { return (vec) vminq_u16((uint16x8_t) a, (uint16x8_t) b); }
@@ -142,6 +162,16 @@ INLINE mask32 m_greater_s32(vec a, vec b) { return (vec) vcgtq_s32((int32x4_t) a
 INLINE vec v_even_32(vec a, vec b) { return (vec) vuzp1q_u32((uint32x4_t) a, (uint32x4_t) b); }
 INLINE vec v_odd_32(vec a, vec b) { return (vec) vuzp2q_u32((uint32x4_t) a, (uint32x4_t) b); }
 INLINE vec v_in_order_32(vec v) { return v; }
+INLINE void v_load_unzipped_32(const void* p, vec* parts, int count) {
+  if (count == 2) {
+    const uint32x4x2_t loaded = vld2q_u32(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1];
+  }
+  if (count == 4) {
+    const uint32x4x4_t loaded = vld4q_u32(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1], parts[2] = (vec) loaded.val[2], parts[3] = (vec) loaded.val[3];
+  }
+}
 INLINE vec v_shift_in_32(vec before, vec v) { return vextq_u8(before, v, 12); }
 INLINE vec v_max_u32(vec a, vec b) { return (vec) vmaxq_u32((uint32x4_t) a, (uint32x4_t) b); }
 INLINE vec v_min_u32(vec a, vec b) { return (vec) vminq_u32((uint32x4_t) a, (uint32x4_t) b); }
@@ -163,6 +193,16 @@ INLINE mask64 m_greater_s64(vec a, vec b) { return (vec) vcgtq_s64((int64x2_t) a
 INLINE vec v_even_64(vec a, vec b) { return (vec) vuzp1q_u64((uint64x2_t) a, (uint64x2_t) b); }
 INLINE vec v_odd_64(vec a, vec b) { return (vec) vuzp2q_u64((uint64x2_t) a, (uint64x2_t) b); }
 INLINE vec v_in_order_64(vec v) { return v; }
+INLINE void v_load_unzipped_64(const void* p, vec* parts, int count) {
+  if (count == 2) {
+    const uint64x2x2_t loaded = vld2q_u64(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1];
+  }
+  if (count == 4) {
+    const uint64x2x4_t loaded = vld4q_u64(p);
+parts[0] = (vec) loaded.val[0], parts[1] = (vec) loaded.val[1], parts[2] = (vec) loaded.val[2], parts[3] = (vec) loaded.val[3];
+  }
+}
 INLINE vec v_shift_in_64(vec before, vec v) { return vextq_u8(before, v, 8); }
 
 INLINE vec v_max_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), a, b); }

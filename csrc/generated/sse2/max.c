@@ -930,7 +930,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -999,7 +1000,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1066,7 +1068,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_max_load(&state, p, 16);
@@ -1193,7 +1196,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1309,7 +1313,8 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
           before = u8_max_fold(before, u8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2591,7 +2596,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2660,7 +2666,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2727,7 +2734,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_max_load(&state, p, 16);
@@ -2854,7 +2862,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -2970,7 +2979,8 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
           before = s8_max_fold(before, s8_max_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4252,7 +4262,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4321,7 +4332,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4388,7 +4400,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_max_load(&state, p, 8);
@@ -4515,7 +4528,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4631,7 +4645,8 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = u16_max_fold(before, u16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5912,7 +5927,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -5981,7 +5997,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6048,7 +6065,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_max_load(&state, p, 8);
@@ -6175,7 +6193,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6291,7 +6310,8 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = s16_max_fold(before, s16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7591,7 +7611,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -7660,7 +7681,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -7727,7 +7749,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = f16_max_load(&state, p, 8);
@@ -7854,7 +7877,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7970,7 +7994,8 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9270,7 +9295,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -9339,7 +9365,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -9406,7 +9433,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = bf16_max_load(&state, p, 8);
@@ -9533,7 +9561,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9649,7 +9678,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10930,7 +10960,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -10999,7 +11030,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11066,7 +11098,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_max_load(&state, p, 4);
@@ -11193,7 +11226,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11309,7 +11343,8 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = f32_max_fold(before, f32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -12568,7 +12603,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -12637,7 +12673,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__sse2_u2(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -12704,7 +12741,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_max_load(&state, p, 2);
@@ -12831,7 +12869,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -12947,7 +12986,8 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
           before = f64_max_fold(before, f64_max_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -14046,7 +14086,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 4);
@@ -14115,7 +14156,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 4);
@@ -14182,7 +14224,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_hastymax_load(&state, p, 4);
@@ -14309,7 +14352,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -14425,7 +14469,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = f32_hastymax_fold(before, f32_hastymax_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -15730,7 +15775,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -15799,7 +15845,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -15866,7 +15913,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = k16_max_load(&state, p, 8);
@@ -15993,7 +16041,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -16109,7 +16158,8 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = k16_max_fold(before, k16_max_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -17414,7 +17464,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -17483,7 +17534,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -17550,7 +17602,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = k32_max_load(&state, p, 4);
@@ -17677,7 +17730,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int32_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -17793,7 +17847,8 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = k32_max_fold(before, k32_max_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

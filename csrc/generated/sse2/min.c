@@ -930,7 +930,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 16);
@@ -999,7 +1000,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 16);
@@ -1066,7 +1068,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_4s4__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = u8_min_load(&state, p, 16);
@@ -1193,7 +1196,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1309,7 +1313,8 @@ void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
           before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2591,7 +2596,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 16);
@@ -2660,7 +2666,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 16);
@@ -2727,7 +2734,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_4s4__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           vec low = s8_min_load(&state, p, 16);
@@ -2854,7 +2862,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -2970,7 +2979,8 @@ void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
           before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 16) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4252,7 +4262,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 8);
@@ -4321,7 +4332,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 8);
@@ -4388,7 +4400,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u16_min_load(&state, p, 8);
@@ -4515,7 +4528,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4631,7 +4645,8 @@ void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -5912,7 +5927,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 8);
@@ -5981,7 +5997,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 8);
@@ -6048,7 +6065,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s16_min_load(&state, p, 8);
@@ -6175,7 +6193,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6291,7 +6310,8 @@ void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7572,7 +7592,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -7641,7 +7662,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -7708,7 +7730,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_min_load(&state, p, 4);
@@ -7835,7 +7858,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7951,7 +7975,8 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = f32_min_fold(before, f32_min_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9210,7 +9235,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -9279,7 +9305,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -9346,7 +9373,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_min_load(&state, p, 2);
@@ -9473,7 +9501,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9589,7 +9618,8 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
           before = f64_min_fold(before, f64_min_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10688,7 +10718,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 4);
@@ -10757,7 +10788,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 4);
@@ -10824,7 +10856,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_hastymin_load(&state, p, 4);
@@ -10951,7 +10984,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11067,7 +11101,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = f32_hastymin_fold(before, f32_hastymin_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);

@@ -1120,7 +1120,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1189,7 +1190,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1256,7 +1258,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = u8_sum_load(&state, p, 8);
@@ -1383,7 +1386,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -1499,7 +1503,8 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = u8_sum_fold(before, u8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -2986,7 +2991,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3055,7 +3061,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
           before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3122,7 +3129,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           vec low = s8_sum_load(&state, p, 8);
@@ -3249,7 +3257,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int8_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -3365,7 +3374,8 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
           before = s8_sum_fold(before, s8_sum_decode(&state, v_splat_8(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 8) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -4518,7 +4528,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -4587,7 +4598,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -4654,7 +4666,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = u16_sum_load(&state, p, 4);
@@ -4781,7 +4794,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -4897,7 +4911,8 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = u16_sum_fold(before, u16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -6050,7 +6065,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6119,7 +6135,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6186,7 +6203,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = s16_sum_load(&state, p, 4);
@@ -6313,7 +6331,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const int16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -6429,7 +6448,8 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = s16_sum_fold(before, s16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -7582,7 +7602,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -7651,7 +7672,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -7718,7 +7740,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = bf16_sum_load(&state, p, 4);
@@ -7845,7 +7868,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const uint16_t* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -7961,7 +7985,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = bf16_sum_fold(before, bf16_sum_decode(&state, v_splat_16(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -9110,7 +9135,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -9179,7 +9205,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
           before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -9246,7 +9273,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           vec low = f32_sum_load(&state, p, 4);
@@ -9373,7 +9401,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u4(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const float* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -9489,7 +9518,8 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
           before = f32_sum_fold(before, f32_sum_decode(&state, v_splat_32(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 4) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
@@ -10814,7 +10844,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -10883,7 +10914,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
           before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -10950,7 +10982,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           vec low = f64_sum_load(&state, p, 2);
@@ -11077,7 +11110,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__sse2_u2(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       const double* p = row;
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p);
@@ -11193,7 +11227,8 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
           before = f64_sum_fold(before, f64_sum_decode(&state, v_splat_64(element)));
         }
       }
-      for (ptrdiff_t x = 0; x < whole; x += 2) {
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
         vec low0, high0;
         {
           prefetch_after(p + offset1);
