@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import math
 import resource
 import statistics
@@ -114,6 +115,8 @@ def windows() -> Iterator[str]:
 
 def imports() -> Iterator[str]:
     """Import, in a fresh interpreter"""
+    # As an installer does. In a checkout under PYTHONDONTWRITEBYTECODE, each import would compile it all.
+    compileall.compile_dir(sp.__path__[0], quiet=1)
     seconds = min(float(subprocess.check_output([sys.executable, "-c", IMPORT_SCRIPT])) for _ in range(5))
     yield line("simdpool, after its dependencies", f"{seconds * 1e3:.1f} ms", "under 30 ms", seconds < 0.03)
 

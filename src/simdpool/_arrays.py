@@ -65,7 +65,7 @@ def memory_order(shape: Sequence[int], strides: Sequence[int]) -> tuple[int, ...
     """The axes from the slowest in memory. Those that have no stride to speak of keep their places."""
     order = list(range(len(shape)))
     places = [axis for axis in order if shape[axis] > 1 and strides[axis]]
-    for place, axis in zip(places, sorted(places, key=lambda axis: -abs(strides[axis]))):
+    for place, (_, axis) in zip(places, sorted([(-abs(strides[axis]), axis) for axis in places])):
         order[place] = axis
     return tuple(order)
 

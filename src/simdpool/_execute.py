@@ -23,20 +23,16 @@ BAND_BYTES = 2**21
 Slices = tuple[slice, ...]
 
 
-def forward(problem: Problem, x: Array, out: Array | None = None) -> Array:
+def forward(problem: Problem, x: Array) -> Array:
     order = memory_order(x.shape, x.strides)
-    y = empty(problem.output_shape, problem.output_dtype, order) if out is None else out
+    y = empty(problem.output_shape, problem.output_dtype, order)
     pool(problem, x, [y], order)
     return y
 
 
-def with_indices(
-    problem: Problem, x: Array, dtype: DTypeLike, relative: bool, out: Sequence[Array] | None = None
-) -> tuple[Array, Array]:
+def with_indices(problem: Problem, x: Array, dtype: DTypeLike, relative: bool) -> tuple[Array, Array]:
     order = memory_order(x.shape, x.strides)
-    y, indices = out or [
-        empty(problem.output_shape, each, order) for each in (problem.output_dtype, np.dtype(dtype))
-    ]
+    y, indices = (empty(problem.output_shape, each, order) for each in (problem.output_dtype, np.dtype(dtype)))
     pool(problem, x, [y, indices], order, relative)
     return y, indices
 

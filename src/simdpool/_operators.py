@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _arguments, _execute, _gradients, _isa, _threads
 from ._arguments import LIMIT, Bounds, Clamp, Padding, Pairs, PerAxis, Sizes
-from ._arrays import Array, as_array, checked_out, is_dask, memory_order
+from ._arrays import Array, as_array, checked_out, empty, is_dask, memory_order
 from ._dtypes import DType, clamp_for, is_float, sum_dtype, supported
 from ._explain import Explanation, explain
 from ._native import ffi, lib
@@ -82,19 +82,32 @@ class Operator:
 
     def _forward(self, x: Array, out: Array | None, key: object) -> Array:
         problem = self._problem(x.shape, x.dtype)
-        target = None if out is None else checked_out(out, problem.output_shape, problem.output_dtype)
-        y = _execute.forward(problem, x, target)
-        self._remember(key, problem, [x, y])
-        return y if out is None else out
+        [y] = self._pool(problem, x, [problem.output_dtype], None if out is None else [out], key)
+        return y
 
-    def _remember(
-        self, key: object, problem: Problem, arrays: Sequence[Array], relative: bool = False
-    ) -> None:
-        x, y, *indices = arrays
-        order = memory_order(x.shape, x.strides)
-        if key and y.size and all_dense(arrays, order) and not problem.has_empty_windows():
-            plan = _execute.dense_plan(problem, order, None, indices[0].itemsize if indices else 0, relative)
-            remember(self._cache, key, Shortcut(plan, order, [x], arrays[1:]))
+    def _pool(
+        self,
+        problem: Problem,
+        x: Array,
+        dtypes: Sequence[DType],
+        out: Sequence[Array] | None,
+        key: object,
+        relative: bool = False,
+    ) -> Sequence[Array]:
+        """The values, and with a second dtype their indices. Leaves a shortcut under `key` if it can."""
+        shape, order = problem.output_shape, memory_order(x.shape, x.strides)
+        if out is None:
+            outputs = [empty(shape, dtype, order) for dtype in dtypes]
+        else:
+            outputs = [checked_out(y, shape, dtype) for y, dtype in zip(out, dtypes)]
+        if key and 0 not in shape and all_dense([x, *outputs], order) and not problem.has_empty_windows():
+            plan = _execute.dense_plan(problem, order, None, dtypes[1].itemsize if dtypes[1:] else 0, relative)
+            shortcut = Shortcut(plan, order, [x], outputs)
+            remember(self._cache, key, shortcut)
+            if shortcut.repeat([x], outputs):
+                return out or outputs
+        _execute.pool(problem, x, outputs, order, relative)
+        return out or outputs
 
     def backward(
         self,
@@ -237,11 +250,8 @@ class _Selecting(Operator):
 
         problem = self._problem(x.shape, x.dtype)
         problem.check_index_dtype(index_dtype, relative)
-        dtypes = problem.output_dtype, index_dtype
-        targets = [checked_out(y, problem.output_shape, each) for y, each in zip(out or (), dtypes)]
-        pair = _execute.with_indices(problem, x, index_dtype, relative, targets)
-        self._remember(key, problem, [x, *pair], relative)
-        return pair if out is None else (out[0], out[1])
+        y, indices = self._pool(problem, x, [problem.output_dtype, index_dtype], out, key, relative)
+        return y, indices
 
 
 @dataclass(frozen=True, init=False)
@@ -280,9 +290,8 @@ class _SlidingPool(Operator):
         )
 
     def _windows(self, number: int, axis: int, length: int) -> Windows:
-        kernel, stride, dilation = (
-            _entry(value, number) for value in (self.kernel, self.stride, self.dilation)
-        )
+        kernel, stride = _entry(self.kernel, number), _entry(self.stride, number)
+        dilation = _entry(self.dilation, number)
         extent = (kernel - 1) * dilation + 1
         if extent > LIMIT:
             raise ValueError(f"kernel {kernel} with dilation {dilation} spans more than 2**60 cells")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -83,10 +82,16 @@ def _total(problem: Problem, pieces: Any, add_up: Callable[[Array], Any]) -> Any
         return np.nan
     if reduction.name == "mean":
         divisor = max(divisor - nans * (not reduction.divisor), 1)
-        total = total / divisor if is_float(output_dtype) else round(Fraction(total, divisor))
+        total = total / divisor if is_float(output_dtype) else _rounded_quotient(total, divisor)
     elif not is_float(output_dtype):
         total = np.uint64(total % 2**64).astype(output_dtype).item()  # wraps, as np.sum does
     if is_float(output_dtype):
         return np.clip(total, *reduction.clamp) if reduction.clamp else np.float64(total)
     low, high = reduction.clamp or finite_range(output_dtype)
     return min(max(total, low), high)
+
+
+def _rounded_quotient(total: int, divisor: int) -> int:
+    """Half to even. `fractions` would do it, but is slow to import."""
+    quotient, rest = divmod(total, divisor)
+    return quotient + (2 * rest + quotient % 2 > divisor)

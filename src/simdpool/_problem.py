@@ -113,7 +113,4 @@ class Problem(NamedTuple):
 
     def has_empty_windows(self) -> bool:
         """Whether a window might hold only padding."""
-        return any(
-            isinstance(w, Sliding) and (w.dilation > w.inputs or len(w.touching()) < w.outputs)
-            for w in self.windows
-        )
+        return any([w.may_miss for w in self.windows if isinstance(w, Sliding)])

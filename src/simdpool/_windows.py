@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -41,26 +42,15 @@ class Windows(ABC):
 
     inputs: int
     outputs: int
-
-    @property
-    def pools(self) -> bool:
-        """False if each output is the input in its place."""
-        return True
+    # These follow from the rest. Planning reads them too often for properties.
+    pools: bool = field(init=False, compare=False)  # False if each output is the input in its place
+    step: int = field(init=False, compare=False)  # from one tap to the next
+    taps: int = field(init=False, compare=False)  # no window has more inside the input
 
     @property
     def is_whole(self) -> bool:
         """Whether every window is the whole axis."""
         return False
-
-    @property
-    def step(self) -> int:
-        """From one tap to the next."""
-        return 1
-
-    @property
-    @abstractmethod
-    def taps(self) -> int:
-        """No window has more taps inside the input."""
 
     @abstractmethod
     def reach(self, outputs: int) -> int:
@@ -116,14 +106,13 @@ class Sliding(Windows):
     dilation: int = 1
     before: int = 0
     after: int = 0  # padding that a divisor may count; `ceil_mode` can overhang it
+    extent: int = field(init=False, compare=False)
 
-    @property
-    def extent(self) -> int:
-        return (self.kernel - 1) * self.dilation + 1
-
-    @property
-    def pools(self) -> bool:
-        return self.kernel > 1 or self.stride > 1 or self.before != 0 or self.inputs != self.outputs
+    def __post_init__(self) -> None:
+        self.extent = (self.kernel - 1) * self.dilation + 1
+        self.pools = self.kernel > 1 or self.stride > 1 or self.before != 0 or self.inputs != self.outputs
+        self.step = self.dilation if self.dilation < self.inputs else self.inputs
+        self.taps = self.kernel if self.extent <= self.inputs else -(-self.inputs // self.dilation)
 
     @property
     def is_whole(self) -> bool:
@@ -132,14 +121,6 @@ class Sliding(Windows):
     @property
     def is_padded(self) -> bool:
         return self.before > 0 or (self.outputs - 1) * self.stride + self.extent > self.inputs
-
-    @property
-    def step(self) -> int:
-        return min(self.dilation, self.inputs)
-
-    @property
-    def taps(self) -> int:
-        return min(self.kernel, -(-self.inputs // self.dilation))
 
     def reach(self, outputs: int) -> int:
         return min((outputs - 1) * self.stride + self.extent, self.inputs)
@@ -198,6 +179,12 @@ class Sliding(Windows):
             return self.kernel
         return _one_if_uniform(self._taps_before(self.inputs + self.after))
 
+    @property
+    def may_miss(self) -> bool:
+        """Whether a window might hold only padding."""
+        last_start = (self.outputs - 1) * self.stride - self.before
+        return self.dilation > self.inputs or self.before >= self.extent or last_start >= self.inputs
+
     def touching(self) -> range:
         """The windows that lie neither wholly before the input nor wholly after it."""
         first = max(-((self.extent - 1 - self.before) // self.stride), 0)
@@ -221,13 +208,12 @@ class Adaptive(Windows):
     m: int
     phase: int = 0  # not 0 in a piece that was cut out
 
+    def __post_init__(self) -> None:
+        self.pools, self.step, self.taps = True, 1, self.reach(1)
+
     @property
     def is_whole(self) -> bool:
         return self.inputs == 1
-
-    @property
-    def taps(self) -> int:
-        return self.reach(1)
 
     def reach(self, outputs: int) -> int:
         return min(-(-(outputs * self.n + self.m - 1) // self.m), self.inputs)
@@ -258,13 +244,10 @@ class Spread(Windows):
     dilation: int
     before: int
 
-    @property
-    def step(self) -> int:
-        return min(self.dilation // math.gcd(self.stride, self.dilation), self.inputs)
-
-    @property
-    def taps(self) -> int:
-        return -(-self.reach(1) // self.step)
+    def __post_init__(self) -> None:
+        self.pools = True
+        self.step = min(self.dilation // math.gcd(self.stride, self.dilation), self.inputs)
+        self.taps = -(-self.reach(1) // self.step)
 
     def reach(self, outputs: int) -> int:
         return min((outputs - 1 + (self.kernel - 1) * self.dilation) // self.stride + 1, self.inputs)
@@ -296,6 +279,7 @@ class Spread(Windows):
         return start, Spread(end - start, stop - first, self.kernel, self.stride, self.dilation, before)
 
 
+@functools.lru_cache(maxsize=256)
 def unpooled(length: int) -> Sliding:
     return Sliding(length, length)
 
