@@ -79,7 +79,7 @@ def calls() -> Iterator[str]:
 
 
 def planning() -> Iterator[str]:
-    """Planning: the first call on a new shape, less a warm one"""
+    """Planning: a call on a new shape, less one on a known shape, each on arrays just made"""
     for name, case in USUAL.items():
         seconds = _planning_seconds(case)
         yield line(name, format_seconds(seconds), "under 200 us", seconds < 200e-6)
@@ -97,10 +97,13 @@ def _planning_seconds(case: Case) -> float:
     op, costs = ours.operator(case), []
     for extra_rows in range(1, 16):
         fresh = replace(case, size=(case.size[0] + extra_rows, *case.size[1:]))
-        problem = Problem(fresh)
-        first, *warm = timeit.repeat(partial(op, problem.x, out=problem.writes[0]), number=1, repeat=4)
-        costs.append(first - min(warm))
+        first, known = (_one_call_seconds(op, Problem(fresh)) for _ in range(2))
+        costs.append(first - known)
     return statistics.median(costs)
+
+
+def _one_call_seconds(op: sp.Operator, problem: Problem) -> float:
+    return timeit.timeit(partial(op, problem.x, out=problem.writes[0]), number=1)
 
 
 def windows() -> Iterator[str]:

@@ -64,3 +64,25 @@ def test_explain_prints_the_plan(op, isa):
 def test_explain_refuses_what_a_call_would(op):
     with pytest.raises(ValueError, match="axes"):
         op.explain(X[0, 0])
+
+
+def test_one_operator_takes_one_shape_in_changing_layouts(op):
+    expected = copy.copy(op)(X)
+    spaced = np.repeat(X, 2, axis=3)[..., ::2]
+    layouts = [X, np.asfortranarray(X), spaced, X.swapaxes(1, 2).copy().swapaxes(1, 2)]
+    for x in [x for x in layouts for _ in range(2)] + layouts:
+        result = op(x)
+        np.testing.assert_allclose(result, expected, atol=1e-5)
+        assert result.flags.f_contiguous == x.flags.f_contiguous
+        np.testing.assert_allclose(op(x, out=np.zeros(expected.shape, X.dtype)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2, 3), (0, 3, 1, 2), (3, 2, 1, 0)])
+def test_unpooling_again_reads_the_new_values(order):
+    for seed in range(3):
+        x = np.random.default_rng(seed).random((2, 6, 8, 5)).transpose(order).copy()
+        x = x.transpose(np.argsort(order))
+        y, indices = sp.max_pool(x, 2, axes=(1, 2), return_indices=True)
+        expected = np.where(x == y.repeat(2, 1).repeat(2, 2), x, 0)
+        assert_same(sp.max_unpool(y, indices, x.shape, axes=(1, 2)), expected)
+        assert_same(sp.max_unpool(y, indices, x.shape, axes=(1, 2), out=np.ones_like(x)), expected)

@@ -32,7 +32,9 @@ def forward(problem: Problem, x: Array) -> Array:
 
 def with_indices(problem: Problem, x: Array, dtype: DTypeLike, relative: bool) -> tuple[Array, Array]:
     order = memory_order(x.shape, x.strides)
-    y, indices = (empty(problem.output_shape, each, order) for each in (problem.output_dtype, np.dtype(dtype)))
+    y, indices = (
+        empty(problem.output_shape, each, order) for each in (problem.output_dtype, np.dtype(dtype))
+    )
     pool(problem, x, [y, indices], order, relative)
     return y, indices
 

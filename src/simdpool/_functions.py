@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any, Literal, SupportsIndex, TypedDict, TypeVa
 
 from numpy.typing import ArrayLike
 
-from . import _arguments, _gradients
 from ._arguments import Clamp, Padding, Sizes
-from ._arrays import Array, as_array, checked_out, empty, memory_order
-from ._dtypes import supported
+from ._arrays import Array, as_array
 from ._operators import (
     AdaptiveAvgPool,
     AdaptiveMaxPool,
@@ -20,7 +18,7 @@ from ._operators import (
     MinPool,
     Operator,
     SumPool,
-    checked_indices,
+    Unpool,
 )
 from ._shortcuts import remember
 
@@ -28,7 +26,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 Pair = tuple[Array, Array]
-AnyOperator = TypeVar("AnyOperator", bound=Operator)
+AnyOperator = TypeVar("AnyOperator", bound=Operator | Unpool)
 
 
 class _AdaptiveOptions(TypedDict, total=False):
@@ -256,19 +254,4 @@ def max_unpool(
 
     The last write wins, and -1 is skipped.
     """
-    y = as_array(y, "y")
-    dtype, indices = supported(y.dtype, "y"), checked_indices(indices, y.shape)
-    shape = _arguments.shape(output_shape, "output_shape")
-    pooled = sorted(_arguments.resolve_axes(_arguments.axes(axes), y.ndim))
-    if len(shape) != y.ndim or any(n != y.shape[axis] for axis, n in enumerate(shape) if axis not in pooled):
-        raise ValueError(
-            f"output_shape is {shape}; give the whole shape, "
-            f"equal to y's {y.shape} on the axes that are not pooled"
-        )
-    x = (
-        empty(shape, dtype, memory_order(y.shape, y.strides))
-        if out is None
-        else checked_out(out, shape, dtype)
-    )
-    _gradients.scatter(y, indices, pooled, x, adds=False)
-    return x if out is None else out
+    return _operator(Unpool, (output_shape, axes), {})(as_array(y, "y"), indices, out)

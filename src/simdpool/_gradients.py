@@ -53,10 +53,8 @@ def whole_plan(problem: Problem, order: tuple[int, ...], indices: Array | None) 
     if reduction.clamp:
         return None
     if indices is not None:
-        if indices.dtype not in (np.int32, np.int64) or _side_by_side(order, problem.axes) != order:
-            return None
         shapes = problem.output_shape, problem.shape
-        return _scatter_plan(*shapes, problem.axes, order, reduction.dtype, indices.itemsize, adds=True)
+        return scatter_plan(*shapes, problem.axes, order, reduction.dtype, indices.dtype, adds=True)
     if reduction.selects or reduction.ignore_nan:
         return None
     backwards, divides_first = _backwards(problem)
@@ -140,7 +138,8 @@ def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds
     dtype = out.dtype if out.dtype.isnative else out.dtype.newbyteorder("=")
     index_dtype = DTYPES["s32" if np.can_cast(indices.dtype, np.int32) else "s64"]
     inputs = [_dense(values, dtype, order), _dense(_signed(indices), index_dtype, order)]
-    plan = _scatter_plan(values.shape, out.shape, axes, order, dtype, index_dtype.itemsize, adds)
+    plan = scatter_plan(values.shape, out.shape, axes, order, dtype, index_dtype, adds)
+    assert plan
     if not (_is_dense(out, dtype, order) and _execute.run(plan, inputs, [out])):
         result = empty(out.shape, dtype, order)
         _execute.run(plan, inputs, [result])
@@ -155,20 +154,22 @@ def _side_by_side(order: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...
     return (*[axis for axis in order if axis not in axes], *axes)
 
 
-def _scatter_plan(
+def scatter_plan(
     source: Sequence[int],
     target: Sequence[int],
     axes: Sequence[int],
-    order: Sequence[int],
+    order: tuple[int, ...],
     dtype: DType,
-    index_bytes: int,
+    index_dtype: DType,
     adds: bool,
-) -> Plan:
-    """`source` and `target` are shapes."""
+) -> Plan | None:
+    """For dense arrays of the shapes `source` and `target`, if the kernel can take them as they are."""
+    if index_dtype not in (DTYPES["s32"], DTYPES["s64"]) or _side_by_side(order, axes) != order:
+        return None
     first = order.index(axes[0])
     parts = (target, order[:first]), (source, axes), (target, axes), (target, order[first + len(axes) :])
     sizes = [math.prod([shape[axis] for axis in part]) for shape, part in parts]
-    return plans.scattering(_isa.current(), dtype, index_bytes, adds, *sizes)
+    return plans.scattering(_isa.current(), dtype, index_dtype.itemsize, adds, *sizes)
 
 
 def _is_dense(x: Array, dtype: DType, order: Sequence[int]) -> bool:

@@ -56,58 +56,62 @@ class Operator:
 
     def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
         """The pooled array."""
-        if type(x) is _ndarray and (out is None or type(out) is _ndarray):
-            key = (x.shape, x.strides, x.dtype, _settings())
-            if (shortcut := self._cache.get(key)) is not None:
-                # Shortcut.repeat, spelled out for the commonest call. from_buffer refuses other strides.
+        if type(x) is _ndarray:
+            # Shortcut.repeat, spelled out for the commonest call. Strides are slow to fetch and to hash,
+            # so this tries the layout that came last, and from_buffer refuses any other.
+            shortcut = self._cache.get((x.shape, x.dtype, _settings()))
+            if shortcut is not None:
                 result = shortcut.results[0]
                 y = _ndarray(*result) if out is None else out
-                if out is None or (out.shape == result[0] and out.dtype == result[1]):
+                if out is None or (type(y) is _ndarray and y.shape == result[0] and y.dtype == result[1]):
                     order = shortcut.order
                     try:
-                        source = _from_buffer(x.transpose(order) if order else x)
-                        target = _from_buffer(BYTES, y.transpose(order) if order else y, True)
+                        source = _from_buffer(x if order is None else x.transpose(order))
+                        target = _from_buffer(BYTES, y if order is None else y.transpose(order), True)
                     except ValueError:
-                        return self._forward(x, out, None)
-                    if not _run(shortcut.native, source, target, _thread_count()[0]):
-                        return y
-            return self._forward(x, out, key)
-        if is_dask(x):
+                        pass
+                    else:
+                        if not _run(shortcut.native, source, target, _thread_count()[0]):
+                            return y
+                del y  # before the long way makes another
+        elif is_dask(x):
             from . import _dask
 
             return _dask.pool(self, x, out)  # type: ignore[arg-type, return-value]
-        if type(x) is not _ndarray:
+        else:
             return self(as_array(x, "x"), out=out)
-        return self._forward(x, out, None)
-
-    def _forward(self, x: Array, out: Array | None, key: object) -> Array:
-        problem = self._problem(x.shape, x.dtype)
-        [y] = self._pool(problem, x, [problem.output_dtype], None if out is None else [out], key)
+        [y], shortcut = self._pool(x, None if out is None else [out])
+        if shortcut:
+            remember(self._cache, (x.shape, x.dtype, _settings()), shortcut)
         return y
 
     def _pool(
-        self,
-        problem: Problem,
-        x: Array,
-        dtypes: Sequence[DType],
-        out: Sequence[Array] | None,
-        key: object,
-        relative: bool = False,
-    ) -> Sequence[Array]:
-        """The values, and with a second dtype their indices. Leaves a shortcut under `key` if it can."""
-        shape, order = problem.output_shape, memory_order(x.shape, x.strides)
+        self, x: Array, out: Sequence[Array] | None, index_dtype: DType | None = None, relative: bool = False
+    ) -> tuple[Sequence[Array], Shortcut | None]:
+        """The values, and with `index_dtype` their indices; and the shortcut that gave them, if one did."""
+        index_bytes = 0 if index_dtype is None else index_dtype.itemsize
+        key = key_for((index_bytes, relative), x, *(out or ()))
+        if (shortcut := self._cache.get(key)) and (repeated := shortcut.repeat([x], out)):
+            return repeated, shortcut
+
+        problem, order = self._problem(x.shape, x.dtype), memory_order(x.shape, x.strides)
+        shape, dtypes = problem.output_shape, [problem.output_dtype]
+        if index_dtype is not None:
+            problem.check_index_dtype(index_dtype, relative)
+            dtypes.append(index_dtype)
         if out is None:
             outputs = [empty(shape, dtype, order) for dtype in dtypes]
         else:
             outputs = [checked_out(y, shape, dtype) for y, dtype in zip(out, dtypes)]
-        if key and 0 not in shape and all_dense([x, *outputs], order) and not problem.has_empty_windows():
-            plan = _execute.dense_plan(problem, order, None, dtypes[1].itemsize if dtypes[1:] else 0, relative)
+        if all_dense([x, *outputs], order) and not problem.has_empty_windows():
+            plan = _execute.dense_plan(problem, order, None, index_bytes, relative)
             shortcut = Shortcut(plan, order, [x], outputs)
-            remember(self._cache, key, shortcut)
+            if key:
+                remember(self._cache, key, shortcut)
             if shortcut.repeat([x], outputs):
-                return out or outputs
+                return out or outputs, shortcut
         _execute.pool(problem, x, outputs, order, relative)
-        return out or outputs
+        return out or outputs, None
 
     def backward(
         self,
@@ -140,7 +144,7 @@ class Operator:
         target = None if out is None else checked_out(out, x.shape, dtype)
         gradient = _gradients.backward(problem, grad, x, indices, relative, target)
         inputs, order = [grad] if indices is None else [grad, indices], memory_order(x.shape, x.strides)
-        is_plain = key and gradient.size and all_dense([*inputs, gradient], order)
+        is_plain = key and all_dense([*inputs, gradient], order)
         if is_plain and (plan := _gradients.whole_plan(problem, order, indices)):
             remember(self._cache, key, Shortcut(plan, order, inputs, [gradient]))
         return gradient if out is None else out
@@ -243,14 +247,7 @@ class _Selecting(Operator):
             return _dask.with_indices(self, x, index_dtype, relative, out)  # type: ignore[arg-type, return-value]
         if out is not None and (not isinstance(out, tuple | list) or len(out) != 2):
             raise TypeError("out must be a pair of arrays: one for the values and one for the indices")
-        x = as_array(x, "x")
-        key = key_for((index_dtype, bool(relative)), x, *(out or ()))
-        if (shortcut := self._cache.get(key)) and (repeated := shortcut.repeat([x], out)):
-            return repeated[0], repeated[1]
-
-        problem = self._problem(x.shape, x.dtype)
-        problem.check_index_dtype(index_dtype, relative)
-        y, indices = self._pool(problem, x, [problem.output_dtype, index_dtype], out, key, relative)
+        (y, indices), _ = self._pool(as_array(x, "x"), out, index_dtype, bool(relative))
         return y, indices
 
 
@@ -396,3 +393,34 @@ class AdaptiveAvgPool(_AdaptivePool):
     """The mean of each of `output_size` windows that together cover the axes."""
 
     _reduction = "mean"
+
+
+class Unpool:
+    """What `max_unpool` keeps from call to call."""
+
+    def __init__(self, output_shape: Sizes, axes: Sizes) -> None:
+        self._shape, self._axes = _arguments.shape(output_shape, "output_shape"), _arguments.axes(axes)
+        self._shortcuts: dict[object, Shortcut] = {}
+
+    def __call__(self, y: Array, indices: ArrayLike, out: Array | None) -> Array:
+        key = key_for("unpool", y, indices, out)
+        if shortcut := self._shortcuts.get(key):
+            inputs: list[Any] = [y, indices]
+            if repeated := shortcut.repeat(inputs, None if out is None else [out]):
+                return repeated[0]
+        dtype, indices = supported(y.dtype, "y"), checked_indices(indices, y.shape)
+        shape, axes = self._shape, sorted(_arguments.resolve_axes(self._axes, y.ndim))
+        if len(shape) != y.ndim or any(n != y.shape[a] for a, n in enumerate(shape) if a not in axes):
+            raise ValueError(
+                f"output_shape is {shape}; give the whole shape, "
+                f"equal to y's {y.shape} on the axes that are not pooled"
+            )
+        order = memory_order(y.shape, y.strides)
+        x = empty(shape, dtype, order) if out is None else checked_out(out, shape, dtype)
+        _gradients.scatter(y, indices, axes, x, adds=False)
+        is_plain = key and all_dense([y, indices, x], order)
+        if is_plain and (
+            plan := _gradients.scatter_plan(y.shape, shape, axes, order, dtype, indices.dtype, adds=False)
+        ):
+            remember(self._shortcuts, key, Shortcut(plan, order, [y, indices], [x]))
+        return x if out is None else out

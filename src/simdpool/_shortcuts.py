@@ -12,7 +12,7 @@ from ._arrays import Array, dense_strides_in
 from ._native import ffi, lib
 from ._planner.program import Plan, succeeded
 
-MOST_SHORTCUTS = 64
+MOST_SHORTCUTS = 96
 BYTES = ffi.typeof("char[]")
 
 
@@ -27,18 +27,21 @@ class Shortcut:
         self.order = None if all([x.flags.c_contiguous for x in (*inputs, *outputs)]) else order
         # The arguments of np.ndarray that make each result.
         self.results = [
-            (y.shape, y.dtype, None, 0, dense_strides_in(order, y.shape, y.itemsize)) for y in outputs
+            (y.shape, y.dtype, None, 0, dense_strides_in(order, y.shape, y.itemsize))
+            if self.order
+            else (y.shape, y.dtype)
+            for y in outputs
         ]
 
     def repeat(self, inputs: Sequence[Array], outputs: Sequence[Array] | None) -> Sequence[Array] | None:
         """The outputs; or None, with nothing written, if the long way must take these arrays."""
         outputs = outputs or [np.ndarray(*arguments) for arguments in self.results]
-        buffers = [ffi.NULL] * 4
+        order, buffers = self.order, [ffi.NULL] * 4
         try:
-            for place, x in (*enumerate(inputs), *enumerate(outputs, 2)):
-                buffers[place] = ffi.from_buffer(
-                    BYTES, x.transpose(self.order) if self.order else x, place > 1
-                )
+            for place, x in enumerate(inputs):
+                buffers[place] = ffi.from_buffer(x.transpose(order) if order else x)
+            for place, y in enumerate(outputs, 2):
+                buffers[place] = ffi.from_buffer(BYTES, y.transpose(order) if order else y, True)
         except ValueError:  # read-only
             return None
         status = lib.simdpool_run_all(self.native, *buffers, _threads.current()[0])
@@ -66,4 +69,5 @@ def remember(cache: dict[Any, Any], key: object, value: object, most: int = MOST
 
 
 def all_dense(arrays: Sequence[Array], order: tuple[int, ...]) -> bool:
-    return all([x.dtype.isnative and x.transpose(order).flags.c_contiguous for x in arrays])
+    """Whether a shortcut can take these arrays. Empty ones have no plan."""
+    return all([x.size and x.dtype.isnative and x.transpose(order).flags.c_contiguous for x in arrays])

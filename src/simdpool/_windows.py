@@ -36,7 +36,7 @@ class Pattern(NamedTuple):
     advance: int
 
 
-@dataclass(slots=True, unsafe_hash=True)
+@dataclass(slots=True, init=False, repr=False, eq=False)
 class Windows(ABC):
     """Never changed once made. (Frozen dataclasses are slow to make, and planning makes many.)"""
 
@@ -221,8 +221,8 @@ class Adaptive(Windows):
     def table(self) -> tuple[Table, Table]:
         exact = np.int64 if (self.outputs + 1) * self.n + self.m < 2**63 else object
         edges = np.arange(self.outputs + 1, dtype=exact) * self.n + self.phase
-        starts = edges[:-1] // self.m
-        return starts.astype(np.int64), (-(-edges[1:] // self.m) - starts).astype(np.int64)
+        starts, stops = edges[:-1] // self.m, (edges[1:] + (self.m - 1)) // self.m
+        return np.asarray(starts, np.int64), np.asarray(stops - starts, np.int64)
 
     def pattern(self) -> Pattern:
         return (

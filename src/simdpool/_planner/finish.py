@@ -45,11 +45,14 @@ def finish(
     else:
         scale = 0
         varying = max(axis for axis, n in enumerate(divisors.shape) if n > 1)
-        if math.prod(shape[varying + 1 :]) < _SHORT_RUN:
-            divisors = np.broadcast_to(divisors, (*divisors.shape[: varying + 1], *shape[varying + 1 :]))
-            per_channel = True
-        table = program.table("char", np.maximum(divisors, int(not add_counts)).astype(lane, order="C"))
-        table_strides = [stride * (n > 1) for n, stride in zip(divisors.shape, dense_strides(divisors.shape))]
+        per_channel = math.prod(shape[varying + 1 :]) < _SHORT_RUN
+        table_shape = (
+            (*divisors.shape[: varying + 1], *shape[varying + 1 :]) if per_channel else divisors.shape
+        )
+        scales = np.empty(table_shape, lane)
+        scales[...] = np.maximum(divisors, int(not add_counts))
+        table = program.table("char", scales)
+        table_strides = [stride * (n > 1) for n, stride in zip(table_shape, dense_strides(table_shape))]
 
     if is_exact:
         values = params(lane, arithmetic.bounds or finite_range(reduction.dtype), scale)

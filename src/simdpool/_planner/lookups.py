@@ -139,7 +139,8 @@ def _stretches(row: Row, blocks: NDArray[np.int32]) -> list[Stretch]:
             else:
                 part, repeats = blocks[start:end], ONCE
                 read, written = row.inputs, min(end * target_step, row.outputs) - target
-            stretches.append(Stretch(part - np.int32([0, target, 0, 0]), target, read, written, repeats))
+            shifted = part - np.array([0, target, 0, 0], np.int32)
+            stretches.append(Stretch(shifted, target, read, written, repeats))
     return stretches
 
 

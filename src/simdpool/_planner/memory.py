@@ -14,6 +14,7 @@ INPUT, EXTRA_INPUT, OUTPUT, EXTRA_OUTPUT, SCRATCH, NO_BUFFER = range(6)
 
 Loop = tuple[int, int, int, int]  # struct simdpool_loop: count, input, output, extra
 ONCE: Loop = (1, 0, 0, 0)
+_OUTPUT_STEP = itemgetter(2)
 
 
 class View(NamedTuple):
@@ -55,7 +56,7 @@ class Axis(NamedTuple):
 def merged(loops: Iterable[Loop]) -> list[Loop]:
     """As few loops as do the same, outermost in the output first."""
     result: list[Loop] = []
-    for loop in sorted(loops, key=itemgetter(2), reverse=True):
+    for loop in sorted(loops, key=_OUTPUT_STEP, reverse=True):
         count, source, target, extra = loop
         if count == 1:
             continue

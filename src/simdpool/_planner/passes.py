@@ -74,23 +74,20 @@ class Pass:
         self.source, self.windows, self.target = source, windows, target
         self.axes: list[Axis] = []
         self.positions: list[int] = []  # of those axes among all
+        self.taps = 1
         loops: list[Loop] = []
         for position, along in enumerate(windows):
             if along.pools:
+                self.taps *= along.taps
                 self.axes.append(Axis(along, source.strides[position], target.strides[position]))
                 self.positions.append(position)
             else:
                 loops.append((along.outputs, source.strides[position], target.strides[position], 0))
         self.loops, self.channels = with_run(loops)
-        self.taps = tap_count(self.axes)
         self.reducer = arithmetic.reducer(source)
         self.lanes = self.kernels("taps", "9p")[-1].lanes
         self.fits = self.taps <= arithmetic.capacity(source)
-
-    @property
-    def is_narrow(self) -> bool:
-        """Whether a vector has room for two pixels."""
-        return 2 * self.channels <= self.lanes
+        self.is_narrow = 2 * self.channels <= self.lanes  # whether a vector has room for two pixels
 
     @property
     def has_dense_rows(self) -> bool:
@@ -193,10 +190,11 @@ class Pass:
 
     def reach(self, axes: Sequence[Axis]) -> tuple[int, int]:
         """How far the whole of these axes reach in the source and in the target."""
-        return (
-            sum([(axis.windows.inputs - 1) * axis.input_stride for axis in axes]) + self.channels,
-            sum([(axis.windows.outputs - 1) * axis.output_stride for axis in axes]) + self.channels,
-        )
+        read = written = self.channels
+        for windows, source_stride, target_stride, _ in axes:
+            read += (windows.inputs - 1) * source_stride
+            written += (windows.outputs - 1) * target_stride
+        return read, written
 
     def add_planes(self, strategy: str, kernel: Kernel) -> View:
         """For the families that take two whole axes, borders and all."""

@@ -17,6 +17,7 @@ from .finish import finish
 from .indices import Numbering, add_indices
 from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch, scratch_for
 from .program import NeedsScratchError, Plan, Program
+from .single_pass import may_take_one_pass
 from .strategies import reduce
 from .tiles import TILE_BYTES, regions, simplified, streaming_shape, tile_shape
 from .values import add_values
@@ -71,7 +72,8 @@ def pooling(
     windows = [axis.windows for axis in axes]
     scratch_itemsize = dtype.itemsize if reduction.selects else max(dtype.itemsize, 4)
     cached = tile_shape(windows, scratch_itemsize, settings.tile_bytes)
-    if not settings.tile_bytes and (long := streaming_shape(windows, dtype.itemsize, cached)) != cached:
+    may_stream = not settings.tile_bytes and may_take_one_pass(windows)
+    if may_stream and (long := streaming_shape(windows, dtype.itemsize, cached)) != cached:
         with contextlib.suppress(NeedsScratchError):
             return plan(long, streams=True)
     return plan(cached, streams=False)

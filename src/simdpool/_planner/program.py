@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 from numpy.typing import NDArray
 
@@ -18,7 +18,11 @@ BYTES_PER_THREAD = 96 * 1024
 # ...and less than this before a sleeping one could wake.
 BYTES_WORTH_WAKING = 2**21
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 _NO_OPERAND = (NO_BUFFER, 0, 0)
+_NO_NEST = (0, ffi.NULL)
 _array_type = functools.cache(lambda element: ffi.typeof(f"{element}[]"))
 
 
@@ -67,12 +71,30 @@ class Program:
         self._hasty = False
         self._regions: list[Any] = []
         self._tile_count = 0
+        self._reusable: list[tuple[object, Any, list[Any], list[Any], int]] = []
         self._open_region()
 
     def _open_region(self) -> None:
         self._steps: list[Any] = []
         self._scratch_used = 0
-        self._lowest, self._reached = [0] * NO_BUFFER, [0] * NO_BUFFER  # bytes from the tile's start
+        # For each operand: its buffer, and its first and stop in bytes from the tile's start.
+        self._touched: list[tuple[int, int, int]] = []
+
+    def reuse(self, add_steps: Callable[Concatenate[Program, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Calls `add_steps`, or copies the steps of an equal call: regions often differ in one pass only."""
+        call = self._scratch_used, add_steps, args, kwargs
+        for earlier, result, steps, touched, scratch_used in self._reusable:
+            if earlier == call:
+                self._steps += steps
+                self._touched += touched
+                self._scratch_used = scratch_used
+                return cast(T, result)
+        step_count, touch_count = len(self._steps), len(self._touched)
+        added = add_steps(self, *args, **kwargs)
+        self._reusable.append(
+            (call, added, self._steps[step_count:], self._touched[touch_count:], self._scratch_used)
+        )
+        return added
 
     def place(self, view: View, kind: str, itemsize: int, cells: int = 1) -> View:
         """Gives scratch its type and its place."""
@@ -99,7 +121,7 @@ class Program:
         return ffi.from_buffer(_array_type(element), values)
 
     def _nest(self, loops: Sequence[Loop]) -> tuple[int, Any]:
-        return len(loops), self.array("struct simdpool_loop", loops) if loops else ffi.NULL
+        return (len(loops), self.array("struct simdpool_loop", loops)) if loops else _NO_NEST
 
     def add(
         self,
@@ -145,10 +167,7 @@ class Program:
     def _operand(self, view: View, start: int, first: int, stop: int) -> tuple[int, int, int]:
         buffer, itemsize = view.buffer, view.itemsize
         offset = view.base + (view.offset + start) * itemsize
-        if offset + first * itemsize < self._lowest[buffer]:
-            self._lowest[buffer] = offset + first * itemsize
-        if offset + stop * itemsize > self._reached[buffer]:
-            self._reached[buffer] = offset + stop * itemsize
+        self._touched.append((buffer, offset + first * itemsize, offset + stop * itemsize))
         return buffer, offset, itemsize
 
     def close_region(self, source: int, target: int, extra: int, loops: Sequence[Loop]) -> None:
@@ -159,10 +178,10 @@ class Program:
             last_source += (count - 1) * source_step
             last_target += (count - 1) * target_step
         self._bytes[SCRATCH] = max(self._bytes[SCRATCH], self._scratch_used)
-        for buffer, reached in enumerate(self._reached):
-            if reached and buffer < SCRATCH:
-                reached += (last_source if buffer < OUTPUT else last_target) * self._itemsizes[buffer]
-            if reached > self._bytes[buffer] or self._lowest[buffer] < 0 or min(source, target) < 0:
+        for buffer, first, stop in self._touched:
+            if stop and buffer < SCRATCH:
+                stop += (last_source if buffer < OUTPUT else last_target) * self._itemsizes[buffer]
+            if stop > self._bytes[buffer] or first < 0 or source < 0 or target < 0:
                 raise RuntimeError(
                     f"a plan would leave buffer {buffer}; please report this fault in simdpool"
                 )

@@ -5,8 +5,11 @@ Each returns the view that it wrote, or None if it cannot do the job, or should 
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from .._isa import best_for, fitting
-from .._windows import Sliding
+from .._windows import Sliding, Windows
 from .lookups import Row, lookups, pixels_per_block
 from .memory import SCRATCH, Axis, View, merged, scratch
 from .passes import Cross, Pass, segment_count, tap_count, walk
@@ -14,6 +17,12 @@ from .program import own
 
 MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
 MOST_FORCED_STEPS = 1000
+MOST_RUNS = 9  # no strategy reads more rows, or more taps, at once
+
+
+def may_take_one_pass(windows: Sequence[Windows]) -> bool:
+    """False if it is plain, without planning, that no strategy here takes these windows."""
+    return math.prod([along.taps for along in windows if along.pools][:-1]) <= MOST_RUNS
 
 
 def _is_small(axes: list[Axis], most_taps: int, forced: bool) -> bool:
@@ -27,7 +36,7 @@ def _undilated(axis: Axis) -> Sliding | None:
 
 
 def taps(job: Pass, forced: bool) -> View | None:
-    if not job.fits or not _is_small(job.axes, 9, forced):
+    if not job.fits or not _is_small(job.axes, MOST_RUNS, forced):
         return None
     if job.axes and not forced:
         last = job.axes[-1].windows
@@ -49,7 +58,7 @@ def unzip(job: Pass, forced: bool) -> View | None:
     if job.channels > 1 or not job.fits or not job.has_dense_rows or not (w := _undilated(job.axes[-1])):
         return None
     choices = job.kernels("unzip", f"{w.kernel}s{w.stride}")
-    if not choices or w.before > w.kernel - w.stride or not _is_small(job.axes[:-1], 9, forced):
+    if not choices or w.before > w.kernel - w.stride or not _is_small(job.axes[:-1], MOST_RUNS, forced):
         return None
     inputs, outputs = w.inputs, w.outputs
     joins_rows = w.kernel == w.stride and merged(job.loops)[-1:] and job.loops[-1][1:3] == (inputs, outputs)

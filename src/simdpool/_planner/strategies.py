@@ -51,7 +51,7 @@ def _in_two(job: Pass, first: Container[int]) -> tuple[list[Windows], list[Windo
 
 def _chain(job: Pass, first: Sequence[Windows], second: Sequence[Windows]) -> View:
     partial = reduce(job.program, job.arithmetic, job.source, first, scratch_for(first))
-    return reduce(job.program, job.arithmetic, partial, second, job.target)
+    return job.program.reuse(reduce, job.arithmetic, partial, second, job.target)
 
 
 def separable(job: Pass, forced: bool) -> View | None:
@@ -124,14 +124,14 @@ def doubling(job: Pass, forced: bool) -> View | None:
         while not arithmetic.is_closed(rows, w.kernel):
             wider = _widened(job, rows._replace(strides=[1]), [unpooled(rows.size)], scratch([rows.size]))
             rows = wider._replace(strides=rows.strides)
-        fill_margins(program, arithmetic, rows, rows.strides[position], w, length)
+        program.reuse(fill_margins, arithmetic, rows, rows.strides[position], w, length)
 
     is_last = w.stride == 1 and (job.target.buffer == SCRATCH or arithmetic.can_finish(rows))
     rest[position] = unpooled(w.outputs)
     step = w.dilation * rows.strides[position]
-    result = double(program, arithmetic, rows, w.kernel, step, (rest, job.target) if is_last else None)
     if is_last:
-        return result
+        return program.reuse(double, arithmetic, rows, w.kernel, step, (rest, job.target))
+    result = program.reuse(double, arithmetic, rows, w.kernel, step, None)
     rest[position] = Sliding((w.outputs - 1) * w.stride + 1, w.outputs, 1, w.stride)
     return reduce(program, arithmetic, result, rest, job.target)
 

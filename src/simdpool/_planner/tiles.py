@@ -14,6 +14,7 @@ TILE_BYTES = 32 * 1024  # of a tile after its first pass: scratch that stays in 
 _SHORTEST_RUN_BYTES = 256
 _LONGEST_ROW_BYTES = 2**20
 _MOST_IRREGULAR_TILES = 16  # along an axis whose tiles each need planning
+_MOST_SHARES_TRIED = 32
 
 
 def simplified(axes: Sequence[Axis]) -> list[Axis]:
@@ -82,6 +83,8 @@ def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None
             count = -(-along.outputs // (tiles * period)) * period
         else:
             count = max(count, along.outputs // _MOST_IRREGULAR_TILES)
+        if period == 1 and not tile_bytes and not _overlap(along):
+            count = _even_share(along.outputs, count, least)
         shape[position] = min(count, along.outputs)
         spans[position] *= shape[position] / along.outputs
         if shape[position] > 1 or along.pools:
@@ -91,24 +94,31 @@ def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None
     return shape
 
 
+def _even_share(outputs: int, count: int, least: int) -> int:
+    """`count`, or a little less if then no shorter tile is left over, which would need planning too."""
+    for share in range(count, max(count * 2 // 3, count - _MOST_SHARES_TRIED, least - 1), -1):
+        if outputs % share == 0:
+            return share
+    return count
+
+
 def streaming_shape(windows: Sequence[Windows], itemsize: int, cached: Sequence[int]) -> list[int]:
     """A larger tile than `cached`, for kernels that need no scratch but are slow to start on a window.
 
-    If a tile would cut a pooled axis, it gets an even number of rows, as such kernels take them in pairs.
+    It takes whole rows along the outermost axis where `cached` parts windows that overlap.
     """
-    shape = list(cached)
-    for position, along in enumerate(windows):
-        if along.pools and shape[position] < along.outputs and isinstance(along, Sliding) and _overlap(along):
-            row_bytes = itemsize * math.prod([later.inputs for later in windows[position + 1 :]])
-            rows = max(2 * math.ceil(2 * _overlap(along)), shape[position] // 2 * 2)
-            if position + 1 < len(windows) and row_bytes <= _LONGEST_ROW_BYTES:
-                rows *= 4 if row_bytes * rows <= TILE_BYTES else 1
-                return [
-                    *shape[:position],
-                    min(rows, along.outputs),
-                    *[w.outputs for w in windows[position + 1 :]],
-                ]
-    return shape
+    for position, along in enumerate(windows[:-1]):
+        if cached[position] == along.outputs or not (overlap := _overlap(along)):
+            continue
+        row = windows[position + 1 :]
+        row_bytes = itemsize * math.prod([later.inputs for later in row])
+        if row_bytes > _LONGEST_ROW_BYTES:
+            continue
+        pairs = max(math.ceil(2 * overlap), cached[position] // 2)  # such kernels take two rows at a time
+        if 2 * pairs * row_bytes <= TILE_BYTES:
+            pairs *= 4
+        return [*cached[:position], min(2 * pairs, along.outputs), *[later.outputs for later in row]]
+    return list(cached)
 
 
 def _overlap(windows: Windows) -> float:

@@ -7,15 +7,13 @@ making and checking those views takes as long as pooling a megabyte.
 from __future__ import annotations
 
 import functools
-import math
 
 import torch
 from torch import Tensor
 
-from .. import _execute, _isa
+from .. import _execute, _gradients, _isa
 from .._arrays import dense_strides_in, memory_order
 from .._native import ffi, lib
-from .._planner import plans
 from .._planner.program import Plan, succeeded
 from .._problem import Problem
 from ._tensors import Layout, layout_of
@@ -23,12 +21,14 @@ from ._tensors import Layout, layout_of
 _ADDRESS = ffi.typeof("void*")
 
 
+def _all_dense(order: tuple[int, ...], *layouts: Layout) -> bool:
+    return all(each.matches(dense_strides_in(order, each.shape, each.dtype.itemsize)) for each in layouts)
+
+
 def pooling_plan(problem: Problem, source: Layout, result: Layout, index_bytes: int) -> Plan | None:
     """`None` if the layouts are not dense and alike, or if a window needs more than the kernels."""
-    order, itemsize = memory_order(source.shape, source.byte_strides), source.numpy_dtype.itemsize
-    if problem.has_empty_windows() or not all(
-        layout.matches(dense_strides_in(order, layout.shape, itemsize)) for layout in (source, result)
-    ):
+    order = memory_order(source.shape, source.byte_strides)
+    if problem.has_empty_windows() or not _all_dense(order, source, result):
         return None
     return _execute.dense_plan(problem, order, None, index_bytes)
 
@@ -51,13 +51,12 @@ def scatter(values: Tensor, indices: Tensor, target: Tensor, layout: Layout, ran
 def _scattering_plan(
     settings: _isa.Settings, values: Layout, indices: Layout, target: Layout, rank: int, adds: bool
 ) -> Plan | None:
-    if values.dtype != target.dtype or not all(
-        layout.matches(target.for_result(values.shape, rank, layout.dtype).byte_strides)
-        for layout in (values, indices)
-    ):
+    """`settings` only keeps the cache's entries apart."""
+    order = tuple(range(len(target.shape)))
+    axes = order[-rank:]
+    if target.strides[-1] > 1:  # The channels are last.
+        order = (0, *axes, 1)
+    if values.dtype != target.dtype or not _all_dense(order, values, indices):
         return None
-    pixels, cells = (math.prod(layout.shape[-rank:]) for layout in (values, target))
-    channels = target.strides[-1]  # 1 unless they are last.
-    planes = math.prod(target.shape[:-rank]) // channels
-    index_bytes = indices.numpy_dtype.itemsize
-    return plans.scattering(settings, target.numpy_dtype, index_bytes, adds, planes, pixels, cells, channels)
+    dtypes = target.numpy_dtype, indices.numpy_dtype
+    return _gradients.scatter_plan(values.shape, target.shape, axes, order, *dtypes, adds)
