@@ -26,7 +26,7 @@ union simdpool_value {
 
 struct simdpool_params {
   // The clamp. Max and min kernels take it in the element's type and read nothing else, unless
-  // they are keyed (k16, k32, k64). Sum kernels take it in the accumulator's type. For no clamp,
+  // they are keyed (x8, k16 and so on). Sum kernels take it in the accumulator's type. For no clamp,
   // pass the type's whole range, with infinities for floats.
   union simdpool_value min, max;
 

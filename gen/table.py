@@ -156,13 +156,15 @@ def _reducer(
 def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
         for dtype, encodings in ENCODINGS.items():
-            if fold == "min" and dtype in ("f16", "bf16"):
-                continue  # k16_max does that with one more xor
+            if fold == "min" and DTYPES[dtype].bits < 32:
+                continue  # the max kernels below do that, with one more xor
             yield tuple(
                 _reducer(dtype, fold, dtype, lane, BASIC + FAST + FIVES, "extremum", encoding)
                 for encoding, lane in encodings
             )
         yield (_reducer("f32", f"hasty{fold}", "f32", "f32", BASIC + FAST + FIVES, "extremum", "native"),)
+    for lane in ("u8", "s16"):
+        yield (_reducer(f"x{lane[1:]}", "max", lane, lane, BASIC + FAST + FIVES, "extremum", "inverted"),)
     for bits in (16, 32, 64):
         families = BASIC + FAST + FIVES * (bits < 64)
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", families, "extremum", "any_key"),)
@@ -176,7 +178,7 @@ def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> R
 
 def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
-        families = (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST
+        families: tuple[Family, ...] = (TAPS,) if ACCUMULATORS[dtype] == "s64" else FAST
         families += FIVES * (dtype in ("u8", "f32")) + (SPREAD,) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families)
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")

@@ -12,7 +12,7 @@ from gen.kernels import NOTICE, ROOT
 from tests.processes import output_of
 
 GENERATED = ROOT / "csrc" / "generated"
-EXTREMA = [(isa.name, fold) for isa in ISAS for fold in ("max", "min")]
+each_isa = pytest.mark.parametrize("isa", [isa.name for isa in ISAS])
 
 
 def contents(folder):
@@ -112,9 +112,9 @@ def comparisons(code):
     return set(re.findall(r"\bv_(?:max|min)_(\w+)\(", code))
 
 
-@pytest.mark.parametrize(("isa", "fold"), EXTREMA)
-def test_s8_goes_via_xor_only_where_bytes_compare_as_unsigned(isa, fold):
-    code = section(isa, fold, "s8")
+@each_isa
+def test_s8_goes_via_xor_only_where_bytes_compare_as_unsigned(isa):
+    code = section(isa, "max", "s8")
     if isa == "sse2":  # pmaxsb came with SSE4.1
         assert comparisons(code) == {"u8"}
         assert "v_xor(v, v_splat_8(0x80))" in code
@@ -123,7 +123,7 @@ def test_s8_goes_via_xor_only_where_bytes_compare_as_unsigned(isa, fold):
         assert "v_xor" not in code
 
 
-@pytest.mark.parametrize("isa", [isa.name for isa in ISAS])
+@each_isa
 def test_f16_is_sign_complemented_only_where_it_cannot_be_compared(isa):
     code = section(isa, "max", "f16")
     if isa == "neonfp16":
@@ -136,9 +136,9 @@ def test_f16_is_sign_complemented_only_where_it_cannot_be_compared(isa):
 
 
 @pytest.mark.parametrize("dtype", ["u8", "s16", "f32", "f64"])
-@pytest.mark.parametrize(("isa", "fold"), EXTREMA)
-def test_types_that_every_isa_orders_get_no_trick(isa, fold, dtype):
-    code = section(isa, fold, dtype)
+@each_isa
+def test_types_that_every_isa_orders_get_no_trick(isa, dtype):
+    code = section(isa, "max", dtype)
     assert comparisons(code) == {dtype}
     assert "v_xor" not in code
 

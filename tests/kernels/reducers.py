@@ -31,6 +31,8 @@ def dtypes_of(kernel):
     alike = [dtype for dtype in DTYPES.values() if dtype.itemsize == size]
     if kernel.dtype.startswith("k"):
         return sorted(alike, key=is_float, reverse=True)
+    if kernel.dtype.startswith("x"):
+        return [dtype for dtype in alike if not is_float(dtype)]
     dtype = DTYPES[re.match(r"\D+\d+", kernel.dtype)[0]]
     if kernel.operation == "argmax" and not is_float(dtype):
         return [dtype, *(other for other in alike if not is_float(other) and other != dtype)]
@@ -76,11 +78,14 @@ class Ordering:
 
 class Extremum(Ordering):
     def __init__(self, kernel, taps, dice):
-        is_keyed = kernel.dtype.startswith("k")
+        is_keyed = kernel.dtype.startswith(("k", "x"))
         super().__init__(kernel, taps, dice, is_keyed)
         dtype, key = self.dtype, {}
         if is_keyed:
-            key["flip"] = sign_bit(dtype) * (dtype.kind == "u") ^ all_bits(dtype) * self.is_min
+            lanes = "u" if kernel.dtype == "x8" else "i"
+            key["flip"] = (
+                sign_bit(dtype) * (dtype.kind in "ui" and dtype.kind != lanes) ^ all_bits(dtype) * self.is_min
+            )
         if is_keyed and is_float(dtype):
             count = 2 ** ml_dtypes.finfo(dtype).nmant - 1
             key |= {"mask": sign_bit(dtype) - 1, "bias": count if self.ignores_nan else 2**64 - count}

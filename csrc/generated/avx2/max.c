@@ -157,15 +157,39 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__avx2_u32(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u8_max_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 128) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 32, partial++) {
+        const vec v0 = u8_max_load(&state, p + 0 * step, 32);
+        const vec v1 = u8_max_load(&state, p + 1 * step, 32);
+        const vec v2 = u8_max_load(&state, p + 2 * step, 32);
+        const vec v3 = u8_max_load(&state, p + 3 * step, 32);
+        const vec v4 = u8_max_load(&state, p + 4 * step, 32);
+        const vec v5 = u8_max_load(&state, p + 5 * step, 32);
+        const vec v6 = u8_max_load(&state, p + 6 * step, 32);
+        const vec v7 = u8_max_load(&state, p + 7 * step, 32);
+        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
+        *partial = done ? u8_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
@@ -178,56 +202,50 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 32) {
-              vec acc0 = done ? kept[0] : u8_max_identity(&state);
-              vec acc1 = done ? kept[1] : u8_max_identity(&state);
-              vec acc2 = done ? kept[2] : u8_max_identity(&state);
-              vec acc3 = done ? kept[3] : u8_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u8_max_fold(acc0, u8_max_load(&state, p, least(a.channels, 31)));
                 acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, least(a.channels, 31)));
                 acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, least(a.channels, 31)));
                 acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, least(a.channels, 31)));
               }
-              if (done + taps == w->count) {
-                u8_max_store(&state, output, out, acc0, least(a.channels, 31));
-                u8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-                u8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-                u8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u8_max_store(&state, output, out, acc0, least(a.channels, 31));
+              u8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
+              u8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
+              u8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
               break;
             }
-            vec acc0 = done ? kept[0] : u8_max_identity(&state);
-            vec acc1 = done ? kept[1] : u8_max_identity(&state);
-            vec acc2 = done ? kept[2] : u8_max_identity(&state);
-            vec acc3 = done ? kept[3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 32));
               acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 32));
               acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 32));
               acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 32));
             }
-            if (done + taps == w->count) {
-              u8_max_store(&state, output, out, acc0, 32);
-              u8_max_store(&state, output, out + out1, acc1, 32);
-              u8_max_store(&state, output, out + out2, acc2, 32);
-              u8_max_store(&state, output, out + out3, acc3, 32);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u8_max_store(&state, output, out, acc0, 32);
+            u8_max_store(&state, output, out + out1, acc1, 32);
+            u8_max_store(&state, output, out + out2, acc2, 32);
+            u8_max_store(&state, output, out + out3, acc3, 32);
           }
           done += taps;
         } while (done < w->count);
@@ -518,6 +536,7 @@ void simdpool_u8_maxpool_minmax_ukernel_scan__avx2_u32(
 struct u8_max_slide3s1 {
   const uint8_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -570,6 +589,7 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
   const uint8_t* const row1 = pair->rows[1];
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -579,10 +599,10 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_max_load(&state, row0 + at, channels);
-        const vec v1 = u8_max_load(&state, row1 + at, channels);
-        const vec v2 = u8_max_load(&state, row2 + at, channels);
-        const vec v3 = u8_max_load(&state, row3 + at, channels);
+        const vec v0 = u8_max_load(&state, row0 + at, readable);
+        const vec v1 = u8_max_load(&state, row1 + at, readable);
+        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec shared = u8_max_fold(v1, v2);
         upper0 = u8_max_fold(shared, v0);
         lower0 = u8_max_fold(shared, v3);
@@ -622,6 +642,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -635,6 +656,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
 struct u8_max_slide3s2 {
   const uint8_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -651,6 +673,45 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct u8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u8_max_load(&state, row0 + at, 32);
+        const vec v1 = u8_max_load(&state, row1 + at, 32);
+        const vec v2 = u8_max_load(&state, row2 + at, 32);
+        const vec v3 = u8_max_load(&state, row3 + at, 32);
+        const vec v4 = u8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper0 = u8_max_fold(shared, u8_max_fold(v0, v1));
+        lower0 = u8_max_fold(shared, u8_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = u8_max_load(&state, row0 + at, 32);
+        const vec v1 = u8_max_load(&state, row1 + at, 32);
+        const vec v2 = u8_max_load(&state, row2 + at, 32);
+        const vec v3 = u8_max_load(&state, row3 + at, 32);
+        const vec v4 = u8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper1 = u8_max_fold(shared, u8_max_fold(v0, v1));
+        lower1 = u8_max_fold(shared, u8_max_fold(v3, v4));
+      }
+      {
+        const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
+        const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+        u8_max_store(&state, output, out + c + to_lower, lower, 32);
+        u8_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
@@ -702,6 +763,7 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
   const uint8_t* const row2 = pair->rows[2];
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -711,11 +773,11 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_max_load(&state, row0 + at, channels);
-        const vec v1 = u8_max_load(&state, row1 + at, channels);
-        const vec v2 = u8_max_load(&state, row2 + at, channels);
-        const vec v3 = u8_max_load(&state, row3 + at, channels);
-        const vec v4 = u8_max_load(&state, row4 + at, channels);
+        const vec v0 = u8_max_load(&state, row0 + at, readable);
+        const vec v1 = u8_max_load(&state, row1 + at, readable);
+        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v3 = u8_max_load(&state, row3 + at, readable);
+        const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = u8_max_fold(shared, u8_max_fold(v0, v1));
         lower0 = u8_max_fold(shared, u8_max_fold(v3, v4));
@@ -723,11 +785,11 @@ OUT_OF_LINE void u8_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = u8_max_load(&state, row0 + at, channels);
-        const vec v1 = u8_max_load(&state, row1 + at, channels);
-        const vec v2 = u8_max_load(&state, row2 + at, channels);
-        const vec v3 = u8_max_load(&state, row3 + at, channels);
-        const vec v4 = u8_max_load(&state, row4 + at, channels);
+        const vec v0 = u8_max_load(&state, row0 + at, readable);
+        const vec v1 = u8_max_load(&state, row1 + at, readable);
+        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v3 = u8_max_load(&state, row3 + at, readable);
+        const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = u8_max_fold(shared, u8_max_fold(v0, v1));
         lower1 = u8_max_fold(shared, u8_max_fold(v3, v4));
@@ -767,6 +829,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__avx2_u32(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -1561,6 +1624,7 @@ void simdpool_u8_maxpool_minmax_ukernel_gather_2x2__avx2_u32(
 struct u8_max_slide5s1 {
   const uint8_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -1619,6 +1683,7 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
   const uint8_t* const row3 = pair->rows[3];
   const uint8_t* const row4 = pair->rows[4];
   const uint8_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1628,12 +1693,12 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_max_load(&state, row0 + at, channels);
-        const vec v1 = u8_max_load(&state, row1 + at, channels);
-        const vec v2 = u8_max_load(&state, row2 + at, channels);
-        const vec v3 = u8_max_load(&state, row3 + at, channels);
-        const vec v4 = u8_max_load(&state, row4 + at, channels);
-        const vec v5 = u8_max_load(&state, row5 + at, channels);
+        const vec v0 = u8_max_load(&state, row0 + at, readable);
+        const vec v1 = u8_max_load(&state, row1 + at, readable);
+        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v3 = u8_max_load(&state, row3 + at, readable);
+        const vec v4 = u8_max_load(&state, row4 + at, readable);
+        const vec v5 = u8_max_load(&state, row5 + at, readable);
         const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
         upper0 = u8_max_fold(shared, v0);
         lower0 = u8_max_fold(shared, v5);
@@ -1673,6 +1738,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__avx2_u32(
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -2019,15 +2085,39 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__avx2_u32(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s8_max_eights(
+    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 128) {
+      const int8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 32, partial++) {
+        const vec v0 = s8_max_load(&state, p + 0 * step, 32);
+        const vec v1 = s8_max_load(&state, p + 1 * step, 32);
+        const vec v2 = s8_max_load(&state, p + 2 * step, 32);
+        const vec v3 = s8_max_load(&state, p + 3 * step, 32);
+        const vec v4 = s8_max_load(&state, p + 4 * step, 32);
+        const vec v5 = s8_max_load(&state, p + 5 * step, 32);
+        const vec v6 = s8_max_load(&state, p + 6 * step, 32);
+        const vec v7 = s8_max_load(&state, p + 7 * step, 32);
+        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
+        *partial = done ? s8_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
@@ -2040,56 +2130,50 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 32) {
-              vec acc0 = done ? kept[0] : s8_max_identity(&state);
-              vec acc1 = done ? kept[1] : s8_max_identity(&state);
-              vec acc2 = done ? kept[2] : s8_max_identity(&state);
-              vec acc3 = done ? kept[3] : s8_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s8_max_fold(acc0, s8_max_load(&state, p, least(a.channels, 31)));
                 acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, least(a.channels, 31)));
                 acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, least(a.channels, 31)));
                 acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, least(a.channels, 31)));
               }
-              if (done + taps == w->count) {
-                s8_max_store(&state, output, out, acc0, least(a.channels, 31));
-                s8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
-                s8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
-                s8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s8_max_store(&state, output, out, acc0, least(a.channels, 31));
+              s8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
+              s8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
+              s8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
               break;
             }
-            vec acc0 = done ? kept[0] : s8_max_identity(&state);
-            vec acc1 = done ? kept[1] : s8_max_identity(&state);
-            vec acc2 = done ? kept[2] : s8_max_identity(&state);
-            vec acc3 = done ? kept[3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 32));
               acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 32));
               acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 32));
               acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 32));
             }
-            if (done + taps == w->count) {
-              s8_max_store(&state, output, out, acc0, 32);
-              s8_max_store(&state, output, out + out1, acc1, 32);
-              s8_max_store(&state, output, out + out2, acc2, 32);
-              s8_max_store(&state, output, out + out3, acc3, 32);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s8_max_store(&state, output, out, acc0, 32);
+            s8_max_store(&state, output, out + out1, acc1, 32);
+            s8_max_store(&state, output, out + out2, acc2, 32);
+            s8_max_store(&state, output, out + out3, acc3, 32);
           }
           done += taps;
         } while (done < w->count);
@@ -2380,6 +2464,7 @@ void simdpool_s8_maxpool_minmax_ukernel_scan__avx2_u32(
 struct s8_max_slide3s1 {
   const int8_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -2432,6 +2517,7 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
   const int8_t* const row1 = pair->rows[1];
   const int8_t* const row2 = pair->rows[2];
   const int8_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2441,10 +2527,10 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_max_load(&state, row0 + at, channels);
-        const vec v1 = s8_max_load(&state, row1 + at, channels);
-        const vec v2 = s8_max_load(&state, row2 + at, channels);
-        const vec v3 = s8_max_load(&state, row3 + at, channels);
+        const vec v0 = s8_max_load(&state, row0 + at, readable);
+        const vec v1 = s8_max_load(&state, row1 + at, readable);
+        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec shared = s8_max_fold(v1, v2);
         upper0 = s8_max_fold(shared, v0);
         lower0 = s8_max_fold(shared, v3);
@@ -2484,6 +2570,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -2497,6 +2584,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
 struct s8_max_slide3s2 {
   const int8_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -2513,6 +2601,45 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct s8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s8_max_load(&state, row0 + at, 32);
+        const vec v1 = s8_max_load(&state, row1 + at, 32);
+        const vec v2 = s8_max_load(&state, row2 + at, 32);
+        const vec v3 = s8_max_load(&state, row3 + at, 32);
+        const vec v4 = s8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper0 = s8_max_fold(shared, s8_max_fold(v0, v1));
+        lower0 = s8_max_fold(shared, s8_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = s8_max_load(&state, row0 + at, 32);
+        const vec v1 = s8_max_load(&state, row1 + at, 32);
+        const vec v2 = s8_max_load(&state, row2 + at, 32);
+        const vec v3 = s8_max_load(&state, row3 + at, 32);
+        const vec v4 = s8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper1 = s8_max_fold(shared, s8_max_fold(v0, v1));
+        lower1 = s8_max_fold(shared, s8_max_fold(v3, v4));
+      }
+      {
+        const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
+        const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+        s8_max_store(&state, output, out + c + to_lower, lower, 32);
+        s8_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
@@ -2564,6 +2691,7 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
   const int8_t* const row2 = pair->rows[2];
   const int8_t* const row3 = pair->rows[3];
   const int8_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2573,11 +2701,11 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_max_load(&state, row0 + at, channels);
-        const vec v1 = s8_max_load(&state, row1 + at, channels);
-        const vec v2 = s8_max_load(&state, row2 + at, channels);
-        const vec v3 = s8_max_load(&state, row3 + at, channels);
-        const vec v4 = s8_max_load(&state, row4 + at, channels);
+        const vec v0 = s8_max_load(&state, row0 + at, readable);
+        const vec v1 = s8_max_load(&state, row1 + at, readable);
+        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v3 = s8_max_load(&state, row3 + at, readable);
+        const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = s8_max_fold(shared, s8_max_fold(v0, v1));
         lower0 = s8_max_fold(shared, s8_max_fold(v3, v4));
@@ -2585,11 +2713,11 @@ OUT_OF_LINE void s8_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = s8_max_load(&state, row0 + at, channels);
-        const vec v1 = s8_max_load(&state, row1 + at, channels);
-        const vec v2 = s8_max_load(&state, row2 + at, channels);
-        const vec v3 = s8_max_load(&state, row3 + at, channels);
-        const vec v4 = s8_max_load(&state, row4 + at, channels);
+        const vec v0 = s8_max_load(&state, row0 + at, readable);
+        const vec v1 = s8_max_load(&state, row1 + at, readable);
+        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v3 = s8_max_load(&state, row3 + at, readable);
+        const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = s8_max_fold(shared, s8_max_fold(v0, v1));
         lower1 = s8_max_fold(shared, s8_max_fold(v3, v4));
@@ -2629,6 +2757,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__avx2_u32(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -3423,6 +3552,7 @@ void simdpool_s8_maxpool_minmax_ukernel_gather_2x2__avx2_u32(
 struct s8_max_slide5s1 {
   const int8_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -3481,6 +3611,7 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
   const int8_t* const row3 = pair->rows[3];
   const int8_t* const row4 = pair->rows[4];
   const int8_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -3490,12 +3621,12 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_max_load(&state, row0 + at, channels);
-        const vec v1 = s8_max_load(&state, row1 + at, channels);
-        const vec v2 = s8_max_load(&state, row2 + at, channels);
-        const vec v3 = s8_max_load(&state, row3 + at, channels);
-        const vec v4 = s8_max_load(&state, row4 + at, channels);
-        const vec v5 = s8_max_load(&state, row5 + at, channels);
+        const vec v0 = s8_max_load(&state, row0 + at, readable);
+        const vec v1 = s8_max_load(&state, row1 + at, readable);
+        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v3 = s8_max_load(&state, row3 + at, readable);
+        const vec v4 = s8_max_load(&state, row4 + at, readable);
+        const vec v5 = s8_max_load(&state, row5 + at, readable);
         const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
         upper0 = s8_max_fold(shared, v0);
         lower0 = s8_max_fold(shared, v5);
@@ -3535,6 +3666,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__avx2_u32(
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -3881,15 +4013,39 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = u16_max_load(&state, p + 0 * step, 16);
+        const vec v1 = u16_max_load(&state, p + 1 * step, 16);
+        const vec v2 = u16_max_load(&state, p + 2 * step, 16);
+        const vec v3 = u16_max_load(&state, p + 3 * step, 16);
+        const vec v4 = u16_max_load(&state, p + 4 * step, 16);
+        const vec v5 = u16_max_load(&state, p + 5 * step, 16);
+        const vec v6 = u16_max_load(&state, p + 6 * step, 16);
+        const vec v7 = u16_max_load(&state, p + 7 * step, 16);
+        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
+        *partial = done ? u16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -3902,56 +4058,50 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : u16_max_identity(&state);
-              vec acc1 = done ? kept[1] : u16_max_identity(&state);
-              vec acc2 = done ? kept[2] : u16_max_identity(&state);
-              vec acc3 = done ? kept[3] : u16_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u16_max_fold(acc0, u16_max_load(&state, p, least(a.channels, 15)));
                 acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                u16_max_store(&state, output, out, acc0, least(a.channels, 15));
-                u16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                u16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                u16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u16_max_store(&state, output, out, acc0, least(a.channels, 15));
+              u16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              u16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              u16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : u16_max_identity(&state);
-            vec acc1 = done ? kept[1] : u16_max_identity(&state);
-            vec acc2 = done ? kept[2] : u16_max_identity(&state);
-            vec acc3 = done ? kept[3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 16));
               acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 16));
               acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 16));
               acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              u16_max_store(&state, output, out, acc0, 16);
-              u16_max_store(&state, output, out + out1, acc1, 16);
-              u16_max_store(&state, output, out + out2, acc2, 16);
-              u16_max_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u16_max_store(&state, output, out, acc0, 16);
+            u16_max_store(&state, output, out + out1, acc1, 16);
+            u16_max_store(&state, output, out + out2, acc2, 16);
+            u16_max_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -4242,6 +4392,7 @@ void simdpool_u16_maxpool_minmax_ukernel_scan__avx2_u16(
 struct u16_max_slide3s1 {
   const uint16_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -4294,6 +4445,7 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
   const uint16_t* const row1 = pair->rows[1];
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4303,10 +4455,10 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_max_load(&state, row0 + at, channels);
-        const vec v1 = u16_max_load(&state, row1 + at, channels);
-        const vec v2 = u16_max_load(&state, row2 + at, channels);
-        const vec v3 = u16_max_load(&state, row3 + at, channels);
+        const vec v0 = u16_max_load(&state, row0 + at, readable);
+        const vec v1 = u16_max_load(&state, row1 + at, readable);
+        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec shared = u16_max_fold(v1, v2);
         upper0 = u16_max_fold(shared, v0);
         lower0 = u16_max_fold(shared, v3);
@@ -4346,6 +4498,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -4359,6 +4512,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
 struct u16_max_slide3s2 {
   const uint16_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -4375,6 +4529,45 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct u16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = u16_max_load(&state, row0 + at, 16);
+        const vec v1 = u16_max_load(&state, row1 + at, 16);
+        const vec v2 = u16_max_load(&state, row2 + at, 16);
+        const vec v3 = u16_max_load(&state, row3 + at, 16);
+        const vec v4 = u16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = u16_max_fold(shared, u16_max_fold(v0, v1));
+        lower0 = u16_max_fold(shared, u16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = u16_max_load(&state, row0 + at, 16);
+        const vec v1 = u16_max_load(&state, row1 + at, 16);
+        const vec v2 = u16_max_load(&state, row2 + at, 16);
+        const vec v3 = u16_max_load(&state, row3 + at, 16);
+        const vec v4 = u16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = u16_max_fold(shared, u16_max_fold(v0, v1));
+        lower1 = u16_max_fold(shared, u16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
+        const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+        u16_max_store(&state, output, out + c + to_lower, lower, 16);
+        u16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -4426,6 +4619,7 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4435,11 +4629,11 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_max_load(&state, row0 + at, channels);
-        const vec v1 = u16_max_load(&state, row1 + at, channels);
-        const vec v2 = u16_max_load(&state, row2 + at, channels);
-        const vec v3 = u16_max_load(&state, row3 + at, channels);
-        const vec v4 = u16_max_load(&state, row4 + at, channels);
+        const vec v0 = u16_max_load(&state, row0 + at, readable);
+        const vec v1 = u16_max_load(&state, row1 + at, readable);
+        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v3 = u16_max_load(&state, row3 + at, readable);
+        const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = u16_max_fold(shared, u16_max_fold(v0, v1));
         lower0 = u16_max_fold(shared, u16_max_fold(v3, v4));
@@ -4447,11 +4641,11 @@ OUT_OF_LINE void u16_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = u16_max_load(&state, row0 + at, channels);
-        const vec v1 = u16_max_load(&state, row1 + at, channels);
-        const vec v2 = u16_max_load(&state, row2 + at, channels);
-        const vec v3 = u16_max_load(&state, row3 + at, channels);
-        const vec v4 = u16_max_load(&state, row4 + at, channels);
+        const vec v0 = u16_max_load(&state, row0 + at, readable);
+        const vec v1 = u16_max_load(&state, row1 + at, readable);
+        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v3 = u16_max_load(&state, row3 + at, readable);
+        const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = u16_max_fold(shared, u16_max_fold(v0, v1));
         lower1 = u16_max_fold(shared, u16_max_fold(v3, v4));
@@ -4491,6 +4685,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -5285,6 +5480,7 @@ void simdpool_u16_maxpool_minmax_ukernel_gather_2x2__avx2_u16(
 struct u16_max_slide5s1 {
   const uint16_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -5343,6 +5539,7 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -5352,12 +5549,12 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_max_load(&state, row0 + at, channels);
-        const vec v1 = u16_max_load(&state, row1 + at, channels);
-        const vec v2 = u16_max_load(&state, row2 + at, channels);
-        const vec v3 = u16_max_load(&state, row3 + at, channels);
-        const vec v4 = u16_max_load(&state, row4 + at, channels);
-        const vec v5 = u16_max_load(&state, row5 + at, channels);
+        const vec v0 = u16_max_load(&state, row0 + at, readable);
+        const vec v1 = u16_max_load(&state, row1 + at, readable);
+        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v3 = u16_max_load(&state, row3 + at, readable);
+        const vec v4 = u16_max_load(&state, row4 + at, readable);
+        const vec v5 = u16_max_load(&state, row5 + at, readable);
         const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
         upper0 = u16_max_fold(shared, v0);
         lower0 = u16_max_fold(shared, v5);
@@ -5397,6 +5594,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -5743,15 +5941,39 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s16_max_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = s16_max_load(&state, p + 0 * step, 16);
+        const vec v1 = s16_max_load(&state, p + 1 * step, 16);
+        const vec v2 = s16_max_load(&state, p + 2 * step, 16);
+        const vec v3 = s16_max_load(&state, p + 3 * step, 16);
+        const vec v4 = s16_max_load(&state, p + 4 * step, 16);
+        const vec v5 = s16_max_load(&state, p + 5 * step, 16);
+        const vec v6 = s16_max_load(&state, p + 6 * step, 16);
+        const vec v7 = s16_max_load(&state, p + 7 * step, 16);
+        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
+        *partial = done ? s16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -5764,56 +5986,50 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : s16_max_identity(&state);
-              vec acc1 = done ? kept[1] : s16_max_identity(&state);
-              vec acc2 = done ? kept[2] : s16_max_identity(&state);
-              vec acc3 = done ? kept[3] : s16_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s16_max_fold(acc0, s16_max_load(&state, p, least(a.channels, 15)));
                 acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                s16_max_store(&state, output, out, acc0, least(a.channels, 15));
-                s16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                s16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                s16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s16_max_store(&state, output, out, acc0, least(a.channels, 15));
+              s16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              s16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              s16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : s16_max_identity(&state);
-            vec acc1 = done ? kept[1] : s16_max_identity(&state);
-            vec acc2 = done ? kept[2] : s16_max_identity(&state);
-            vec acc3 = done ? kept[3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 16));
               acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 16));
               acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 16));
               acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              s16_max_store(&state, output, out, acc0, 16);
-              s16_max_store(&state, output, out + out1, acc1, 16);
-              s16_max_store(&state, output, out + out2, acc2, 16);
-              s16_max_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s16_max_store(&state, output, out, acc0, 16);
+            s16_max_store(&state, output, out + out1, acc1, 16);
+            s16_max_store(&state, output, out + out2, acc2, 16);
+            s16_max_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -6104,6 +6320,7 @@ void simdpool_s16_maxpool_minmax_ukernel_scan__avx2_u16(
 struct s16_max_slide3s1 {
   const int16_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -6156,6 +6373,7 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
   const int16_t* const row1 = pair->rows[1];
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6165,10 +6383,10 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_max_load(&state, row0 + at, channels);
-        const vec v1 = s16_max_load(&state, row1 + at, channels);
-        const vec v2 = s16_max_load(&state, row2 + at, channels);
-        const vec v3 = s16_max_load(&state, row3 + at, channels);
+        const vec v0 = s16_max_load(&state, row0 + at, readable);
+        const vec v1 = s16_max_load(&state, row1 + at, readable);
+        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec shared = s16_max_fold(v1, v2);
         upper0 = s16_max_fold(shared, v0);
         lower0 = s16_max_fold(shared, v3);
@@ -6208,6 +6426,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -6221,6 +6440,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
 struct s16_max_slide3s2 {
   const int16_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -6237,6 +6457,45 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct s16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = s16_max_load(&state, row0 + at, 16);
+        const vec v1 = s16_max_load(&state, row1 + at, 16);
+        const vec v2 = s16_max_load(&state, row2 + at, 16);
+        const vec v3 = s16_max_load(&state, row3 + at, 16);
+        const vec v4 = s16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = s16_max_fold(shared, s16_max_fold(v0, v1));
+        lower0 = s16_max_fold(shared, s16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = s16_max_load(&state, row0 + at, 16);
+        const vec v1 = s16_max_load(&state, row1 + at, 16);
+        const vec v2 = s16_max_load(&state, row2 + at, 16);
+        const vec v3 = s16_max_load(&state, row3 + at, 16);
+        const vec v4 = s16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = s16_max_fold(shared, s16_max_fold(v0, v1));
+        lower1 = s16_max_fold(shared, s16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
+        const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+        s16_max_store(&state, output, out + c + to_lower, lower, 16);
+        s16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -6288,6 +6547,7 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6297,11 +6557,11 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_max_load(&state, row0 + at, channels);
-        const vec v1 = s16_max_load(&state, row1 + at, channels);
-        const vec v2 = s16_max_load(&state, row2 + at, channels);
-        const vec v3 = s16_max_load(&state, row3 + at, channels);
-        const vec v4 = s16_max_load(&state, row4 + at, channels);
+        const vec v0 = s16_max_load(&state, row0 + at, readable);
+        const vec v1 = s16_max_load(&state, row1 + at, readable);
+        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v3 = s16_max_load(&state, row3 + at, readable);
+        const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = s16_max_fold(shared, s16_max_fold(v0, v1));
         lower0 = s16_max_fold(shared, s16_max_fold(v3, v4));
@@ -6309,11 +6569,11 @@ OUT_OF_LINE void s16_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = s16_max_load(&state, row0 + at, channels);
-        const vec v1 = s16_max_load(&state, row1 + at, channels);
-        const vec v2 = s16_max_load(&state, row2 + at, channels);
-        const vec v3 = s16_max_load(&state, row3 + at, channels);
-        const vec v4 = s16_max_load(&state, row4 + at, channels);
+        const vec v0 = s16_max_load(&state, row0 + at, readable);
+        const vec v1 = s16_max_load(&state, row1 + at, readable);
+        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v3 = s16_max_load(&state, row3 + at, readable);
+        const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = s16_max_fold(shared, s16_max_fold(v0, v1));
         lower1 = s16_max_fold(shared, s16_max_fold(v3, v4));
@@ -6353,6 +6613,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -7147,6 +7408,7 @@ void simdpool_s16_maxpool_minmax_ukernel_gather_2x2__avx2_u16(
 struct s16_max_slide5s1 {
   const int16_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -7205,6 +7467,7 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7214,12 +7477,12 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_max_load(&state, row0 + at, channels);
-        const vec v1 = s16_max_load(&state, row1 + at, channels);
-        const vec v2 = s16_max_load(&state, row2 + at, channels);
-        const vec v3 = s16_max_load(&state, row3 + at, channels);
-        const vec v4 = s16_max_load(&state, row4 + at, channels);
-        const vec v5 = s16_max_load(&state, row5 + at, channels);
+        const vec v0 = s16_max_load(&state, row0 + at, readable);
+        const vec v1 = s16_max_load(&state, row1 + at, readable);
+        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v3 = s16_max_load(&state, row3 + at, readable);
+        const vec v4 = s16_max_load(&state, row4 + at, readable);
+        const vec v5 = s16_max_load(&state, row5 + at, readable);
         const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
         upper0 = s16_max_fold(shared, v0);
         lower0 = s16_max_fold(shared, v5);
@@ -7259,6 +7522,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -7624,15 +7888,39 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16_max state = f16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = f16_max_load(&state, p + 0 * step, 16);
+        const vec v1 = f16_max_load(&state, p + 1 * step, 16);
+        const vec v2 = f16_max_load(&state, p + 2 * step, 16);
+        const vec v3 = f16_max_load(&state, p + 3 * step, 16);
+        const vec v4 = f16_max_load(&state, p + 4 * step, 16);
+        const vec v5 = f16_max_load(&state, p + 5 * step, 16);
+        const vec v6 = f16_max_load(&state, p + 6 * step, 16);
+        const vec v7 = f16_max_load(&state, p + 7 * step, 16);
+        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
+        *partial = done ? f16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -7645,56 +7933,50 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : f16_max_identity(&state);
-              vec acc1 = done ? kept[1] : f16_max_identity(&state);
-              vec acc2 = done ? kept[2] : f16_max_identity(&state);
-              vec acc3 = done ? kept[3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 15)));
                 acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                f16_max_store(&state, output, out, acc0, least(a.channels, 15));
-                f16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                f16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                f16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f16_max_store(&state, output, out, acc0, least(a.channels, 15));
+              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : f16_max_identity(&state);
-            vec acc1 = done ? kept[1] : f16_max_identity(&state);
-            vec acc2 = done ? kept[2] : f16_max_identity(&state);
-            vec acc3 = done ? kept[3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 16));
               acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 16));
               acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 16));
               acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              f16_max_store(&state, output, out, acc0, 16);
-              f16_max_store(&state, output, out + out1, acc1, 16);
-              f16_max_store(&state, output, out + out2, acc2, 16);
-              f16_max_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16_max_store(&state, output, out, acc0, 16);
+            f16_max_store(&state, output, out + out1, acc1, 16);
+            f16_max_store(&state, output, out + out2, acc2, 16);
+            f16_max_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -7985,6 +8267,7 @@ void simdpool_f16_maxpool_minmax_ukernel_scan__avx2_u16(
 struct f16_max_slide3s1 {
   const uint16_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8037,6 +8320,7 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row1 = pair->rows[1];
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8046,10 +8330,10 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec shared = f16_max_fold(v1, v2);
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v3);
@@ -8089,6 +8373,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -8102,6 +8387,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
 struct f16_max_slide3s2 {
   const uint16_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8118,6 +8404,45 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 16);
+        const vec v1 = f16_max_load(&state, row1 + at, 16);
+        const vec v2 = f16_max_load(&state, row2 + at, 16);
+        const vec v3 = f16_max_load(&state, row3 + at, 16);
+        const vec v4 = f16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 16);
+        const vec v1 = f16_max_load(&state, row1 + at, 16);
+        const vec v2 = f16_max_load(&state, row2 + at, 16);
+        const vec v3 = f16_max_load(&state, row3 + at, 16);
+        const vec v4 = f16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
+        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+        f16_max_store(&state, output, out + c + to_lower, lower, 16);
+        f16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -8169,6 +8494,7 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8178,11 +8504,11 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
         lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
@@ -8190,11 +8516,11 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
         lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
@@ -8234,6 +8560,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9028,6 +9355,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__avx2_u16(
 struct f16_max_slide5s1 {
   const uint16_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9086,6 +9414,7 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9095,12 +9424,12 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
-        const vec v5 = f16_max_load(&state, row5 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
+        const vec v5 = f16_max_load(&state, row5 + at, readable);
         const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v5);
@@ -9140,6 +9469,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9505,15 +9835,39 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16_max state = bf16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = bf16_max_load(&state, p + 0 * step, 16);
+        const vec v1 = bf16_max_load(&state, p + 1 * step, 16);
+        const vec v2 = bf16_max_load(&state, p + 2 * step, 16);
+        const vec v3 = bf16_max_load(&state, p + 3 * step, 16);
+        const vec v4 = bf16_max_load(&state, p + 4 * step, 16);
+        const vec v5 = bf16_max_load(&state, p + 5 * step, 16);
+        const vec v6 = bf16_max_load(&state, p + 6 * step, 16);
+        const vec v7 = bf16_max_load(&state, p + 7 * step, 16);
+        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
+        *partial = done ? bf16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -9526,56 +9880,50 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : bf16_max_identity(&state);
-              vec acc1 = done ? kept[1] : bf16_max_identity(&state);
-              vec acc2 = done ? kept[2] : bf16_max_identity(&state);
-              vec acc3 = done ? kept[3] : bf16_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, least(a.channels, 15)));
                 acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                bf16_max_store(&state, output, out, acc0, least(a.channels, 15));
-                bf16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                bf16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                bf16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              bf16_max_store(&state, output, out, acc0, least(a.channels, 15));
+              bf16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              bf16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              bf16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : bf16_max_identity(&state);
-            vec acc1 = done ? kept[1] : bf16_max_identity(&state);
-            vec acc2 = done ? kept[2] : bf16_max_identity(&state);
-            vec acc3 = done ? kept[3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 16));
               acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 16));
               acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 16));
               acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              bf16_max_store(&state, output, out, acc0, 16);
-              bf16_max_store(&state, output, out + out1, acc1, 16);
-              bf16_max_store(&state, output, out + out2, acc2, 16);
-              bf16_max_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16_max_store(&state, output, out, acc0, 16);
+            bf16_max_store(&state, output, out + out1, acc1, 16);
+            bf16_max_store(&state, output, out + out2, acc2, 16);
+            bf16_max_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -9866,6 +10214,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_scan__avx2_u16(
 struct bf16_max_slide3s1 {
   const uint16_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9918,6 +10267,7 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
   const uint16_t* const row1 = pair->rows[1];
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9927,10 +10277,10 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = bf16_max_load(&state, row0 + at, channels);
-        const vec v1 = bf16_max_load(&state, row1 + at, channels);
-        const vec v2 = bf16_max_load(&state, row2 + at, channels);
-        const vec v3 = bf16_max_load(&state, row3 + at, channels);
+        const vec v0 = bf16_max_load(&state, row0 + at, readable);
+        const vec v1 = bf16_max_load(&state, row1 + at, readable);
+        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec shared = bf16_max_fold(v1, v2);
         upper0 = bf16_max_fold(shared, v0);
         lower0 = bf16_max_fold(shared, v3);
@@ -9970,6 +10320,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9983,6 +10334,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
 struct bf16_max_slide3s2 {
   const uint16_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9999,6 +10351,45 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct bf16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = bf16_max_load(&state, row0 + at, 16);
+        const vec v1 = bf16_max_load(&state, row1 + at, 16);
+        const vec v2 = bf16_max_load(&state, row2 + at, 16);
+        const vec v3 = bf16_max_load(&state, row3 + at, 16);
+        const vec v4 = bf16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
+        lower0 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = bf16_max_load(&state, row0 + at, 16);
+        const vec v1 = bf16_max_load(&state, row1 + at, 16);
+        const vec v2 = bf16_max_load(&state, row2 + at, 16);
+        const vec v3 = bf16_max_load(&state, row3 + at, 16);
+        const vec v4 = bf16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
+        lower1 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
+        const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+        bf16_max_store(&state, output, out + c + to_lower, lower, 16);
+        bf16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -10050,6 +10441,7 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10059,11 +10451,11 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = bf16_max_load(&state, row0 + at, channels);
-        const vec v1 = bf16_max_load(&state, row1 + at, channels);
-        const vec v2 = bf16_max_load(&state, row2 + at, channels);
-        const vec v3 = bf16_max_load(&state, row3 + at, channels);
-        const vec v4 = bf16_max_load(&state, row4 + at, channels);
+        const vec v0 = bf16_max_load(&state, row0 + at, readable);
+        const vec v1 = bf16_max_load(&state, row1 + at, readable);
+        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v3 = bf16_max_load(&state, row3 + at, readable);
+        const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
         lower0 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
@@ -10071,11 +10463,11 @@ OUT_OF_LINE void bf16_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = bf16_max_load(&state, row0 + at, channels);
-        const vec v1 = bf16_max_load(&state, row1 + at, channels);
-        const vec v2 = bf16_max_load(&state, row2 + at, channels);
-        const vec v3 = bf16_max_load(&state, row3 + at, channels);
-        const vec v4 = bf16_max_load(&state, row4 + at, channels);
+        const vec v0 = bf16_max_load(&state, row0 + at, readable);
+        const vec v1 = bf16_max_load(&state, row1 + at, readable);
+        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v3 = bf16_max_load(&state, row3 + at, readable);
+        const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
         lower1 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
@@ -10115,6 +10507,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -10909,6 +11302,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather_2x2__avx2_u16(
 struct bf16_max_slide5s1 {
   const uint16_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -10967,6 +11361,7 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10976,12 +11371,12 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = bf16_max_load(&state, row0 + at, channels);
-        const vec v1 = bf16_max_load(&state, row1 + at, channels);
-        const vec v2 = bf16_max_load(&state, row2 + at, channels);
-        const vec v3 = bf16_max_load(&state, row3 + at, channels);
-        const vec v4 = bf16_max_load(&state, row4 + at, channels);
-        const vec v5 = bf16_max_load(&state, row5 + at, channels);
+        const vec v0 = bf16_max_load(&state, row0 + at, readable);
+        const vec v1 = bf16_max_load(&state, row1 + at, readable);
+        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v3 = bf16_max_load(&state, row3 + at, readable);
+        const vec v4 = bf16_max_load(&state, row4 + at, readable);
+        const vec v5 = bf16_max_load(&state, row5 + at, readable);
         const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
         upper0 = bf16_max_fold(shared, v0);
         lower0 = bf16_max_fold(shared, v5);
@@ -11021,6 +11416,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -11367,15 +11763,39 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_max_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f32_max_load(&state, p + 0 * step, 8);
+        const vec v1 = f32_max_load(&state, p + 1 * step, 8);
+        const vec v2 = f32_max_load(&state, p + 2 * step, 8);
+        const vec v3 = f32_max_load(&state, p + 3 * step, 8);
+        const vec v4 = f32_max_load(&state, p + 4 * step, 8);
+        const vec v5 = f32_max_load(&state, p + 5 * step, 8);
+        const vec v6 = f32_max_load(&state, p + 6 * step, 8);
+        const vec v7 = f32_max_load(&state, p + 7 * step, 8);
+        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
+        *partial = done ? f32_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -11388,56 +11808,50 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f32_max_identity(&state);
-              vec acc1 = done ? kept[1] : f32_max_identity(&state);
-              vec acc2 = done ? kept[2] : f32_max_identity(&state);
-              vec acc3 = done ? kept[3] : f32_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_max_fold(acc0, f32_max_load(&state, p, least(a.channels, 7)));
                 acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f32_max_store(&state, output, out, acc0, least(a.channels, 7));
-                f32_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f32_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f32_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32_max_store(&state, output, out, acc0, least(a.channels, 7));
+              f32_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f32_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f32_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f32_max_identity(&state);
-            vec acc1 = done ? kept[1] : f32_max_identity(&state);
-            vec acc2 = done ? kept[2] : f32_max_identity(&state);
-            vec acc3 = done ? kept[3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 8));
               acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 8));
               acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 8));
               acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f32_max_store(&state, output, out, acc0, 8);
-              f32_max_store(&state, output, out + out1, acc1, 8);
-              f32_max_store(&state, output, out + out2, acc2, 8);
-              f32_max_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_max_store(&state, output, out, acc0, 8);
+            f32_max_store(&state, output, out + out1, acc1, 8);
+            f32_max_store(&state, output, out + out2, acc2, 8);
+            f32_max_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -11728,6 +12142,7 @@ void simdpool_f32_maxpool_minmax_ukernel_scan__avx2_u8(
 struct f32_max_slide3s1 {
   const float* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11780,6 +12195,7 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
   const float* const row1 = pair->rows[1];
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11789,10 +12205,10 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_max_load(&state, row0 + at, channels);
-        const vec v1 = f32_max_load(&state, row1 + at, channels);
-        const vec v2 = f32_max_load(&state, row2 + at, channels);
-        const vec v3 = f32_max_load(&state, row3 + at, channels);
+        const vec v0 = f32_max_load(&state, row0 + at, readable);
+        const vec v1 = f32_max_load(&state, row1 + at, readable);
+        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec shared = f32_max_fold(v1, v2);
         upper0 = f32_max_fold(shared, v0);
         lower0 = f32_max_fold(shared, v3);
@@ -11832,6 +12248,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -11845,6 +12262,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__avx2_u8(
 struct f32_max_slide3s2 {
   const float* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11861,6 +12279,45 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_max_load(&state, row0 + at, 8);
+        const vec v1 = f32_max_load(&state, row1 + at, 8);
+        const vec v2 = f32_max_load(&state, row2 + at, 8);
+        const vec v3 = f32_max_load(&state, row3 + at, 8);
+        const vec v4 = f32_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = f32_max_fold(shared, f32_max_fold(v0, v1));
+        lower0 = f32_max_fold(shared, f32_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_max_load(&state, row0 + at, 8);
+        const vec v1 = f32_max_load(&state, row1 + at, 8);
+        const vec v2 = f32_max_load(&state, row2 + at, 8);
+        const vec v3 = f32_max_load(&state, row3 + at, 8);
+        const vec v4 = f32_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = f32_max_fold(shared, f32_max_fold(v0, v1));
+        lower1 = f32_max_fold(shared, f32_max_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
+        const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+        f32_max_store(&state, output, out + c + to_lower, lower, 8);
+        f32_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -11912,6 +12369,7 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11921,11 +12379,11 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_max_load(&state, row0 + at, channels);
-        const vec v1 = f32_max_load(&state, row1 + at, channels);
-        const vec v2 = f32_max_load(&state, row2 + at, channels);
-        const vec v3 = f32_max_load(&state, row3 + at, channels);
-        const vec v4 = f32_max_load(&state, row4 + at, channels);
+        const vec v0 = f32_max_load(&state, row0 + at, readable);
+        const vec v1 = f32_max_load(&state, row1 + at, readable);
+        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v3 = f32_max_load(&state, row3 + at, readable);
+        const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f32_max_fold(shared, f32_max_fold(v0, v1));
         lower0 = f32_max_fold(shared, f32_max_fold(v3, v4));
@@ -11933,11 +12391,11 @@ OUT_OF_LINE void f32_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f32_max_load(&state, row0 + at, channels);
-        const vec v1 = f32_max_load(&state, row1 + at, channels);
-        const vec v2 = f32_max_load(&state, row2 + at, channels);
-        const vec v3 = f32_max_load(&state, row3 + at, channels);
-        const vec v4 = f32_max_load(&state, row4 + at, channels);
+        const vec v0 = f32_max_load(&state, row0 + at, readable);
+        const vec v1 = f32_max_load(&state, row1 + at, readable);
+        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v3 = f32_max_load(&state, row3 + at, readable);
+        const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f32_max_fold(shared, f32_max_fold(v0, v1));
         lower1 = f32_max_fold(shared, f32_max_fold(v3, v4));
@@ -11977,6 +12435,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -12771,6 +13230,7 @@ void simdpool_f32_maxpool_minmax_ukernel_gather_2x2__avx2_u8(
 struct f32_max_slide5s1 {
   const float* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -12829,6 +13289,7 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12838,12 +13299,12 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_max_load(&state, row0 + at, channels);
-        const vec v1 = f32_max_load(&state, row1 + at, channels);
-        const vec v2 = f32_max_load(&state, row2 + at, channels);
-        const vec v3 = f32_max_load(&state, row3 + at, channels);
-        const vec v4 = f32_max_load(&state, row4 + at, channels);
-        const vec v5 = f32_max_load(&state, row5 + at, channels);
+        const vec v0 = f32_max_load(&state, row0 + at, readable);
+        const vec v1 = f32_max_load(&state, row1 + at, readable);
+        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v3 = f32_max_load(&state, row3 + at, readable);
+        const vec v4 = f32_max_load(&state, row4 + at, readable);
+        const vec v5 = f32_max_load(&state, row5 + at, readable);
         const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
         upper0 = f32_max_fold(shared, v0);
         lower0 = f32_max_fold(shared, v5);
@@ -12883,6 +13344,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -13229,15 +13691,39 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_max_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_max state = f64_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = f64_max_load(&state, p + 0 * step, 4);
+        const vec v1 = f64_max_load(&state, p + 1 * step, 4);
+        const vec v2 = f64_max_load(&state, p + 2 * step, 4);
+        const vec v3 = f64_max_load(&state, p + 3 * step, 4);
+        const vec v4 = f64_max_load(&state, p + 4 * step, 4);
+        const vec v5 = f64_max_load(&state, p + 5 * step, 4);
+        const vec v6 = f64_max_load(&state, p + 6 * step, 4);
+        const vec v7 = f64_max_load(&state, p + 7 * step, 4);
+        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
+        *partial = done ? f64_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -13250,56 +13736,50 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const double* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : f64_max_identity(&state);
-              vec acc1 = done ? kept[1] : f64_max_identity(&state);
-              vec acc2 = done ? kept[2] : f64_max_identity(&state);
-              vec acc3 = done ? kept[3] : f64_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f64_max_fold(acc0, f64_max_load(&state, p, least(a.channels, 3)));
                 acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                f64_max_store(&state, output, out, acc0, least(a.channels, 3));
-                f64_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                f64_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                f64_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f64_max_store(&state, output, out, acc0, least(a.channels, 3));
+              f64_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              f64_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              f64_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : f64_max_identity(&state);
-            vec acc1 = done ? kept[1] : f64_max_identity(&state);
-            vec acc2 = done ? kept[2] : f64_max_identity(&state);
-            vec acc3 = done ? kept[3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 4));
               acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 4));
               acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 4));
               acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              f64_max_store(&state, output, out, acc0, 4);
-              f64_max_store(&state, output, out + out1, acc1, 4);
-              f64_max_store(&state, output, out + out2, acc2, 4);
-              f64_max_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64_max_store(&state, output, out, acc0, 4);
+            f64_max_store(&state, output, out + out1, acc1, 4);
+            f64_max_store(&state, output, out + out2, acc2, 4);
+            f64_max_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -13590,6 +14070,7 @@ void simdpool_f64_maxpool_minmax_ukernel_scan__avx2_u4(
 struct f64_max_slide3s1 {
   const double* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -13642,6 +14123,7 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
   const double* const row1 = pair->rows[1];
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13651,10 +14133,10 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_max_load(&state, row0 + at, channels);
-        const vec v1 = f64_max_load(&state, row1 + at, channels);
-        const vec v2 = f64_max_load(&state, row2 + at, channels);
-        const vec v3 = f64_max_load(&state, row3 + at, channels);
+        const vec v0 = f64_max_load(&state, row0 + at, readable);
+        const vec v1 = f64_max_load(&state, row1 + at, readable);
+        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec shared = f64_max_fold(v1, v2);
         upper0 = f64_max_fold(shared, v0);
         lower0 = f64_max_fold(shared, v3);
@@ -13694,6 +14176,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__avx2_u4(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -13707,6 +14190,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__avx2_u4(
 struct f64_max_slide3s2 {
   const double* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -13723,6 +14207,45 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_max_load(&state, row0 + at, 4);
+        const vec v1 = f64_max_load(&state, row1 + at, 4);
+        const vec v2 = f64_max_load(&state, row2 + at, 4);
+        const vec v3 = f64_max_load(&state, row3 + at, 4);
+        const vec v4 = f64_max_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper0 = f64_max_fold(shared, f64_max_fold(v0, v1));
+        lower0 = f64_max_fold(shared, f64_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f64_max_load(&state, row0 + at, 4);
+        const vec v1 = f64_max_load(&state, row1 + at, 4);
+        const vec v2 = f64_max_load(&state, row2 + at, 4);
+        const vec v3 = f64_max_load(&state, row3 + at, 4);
+        const vec v4 = f64_max_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper1 = f64_max_fold(shared, f64_max_fold(v0, v1));
+        lower1 = f64_max_fold(shared, f64_max_fold(v3, v4));
+      }
+      {
+        const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
+        const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+        f64_max_store(&state, output, out + c + to_lower, lower, 4);
+        f64_max_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
@@ -13774,6 +14297,7 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13783,11 +14307,11 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_max_load(&state, row0 + at, channels);
-        const vec v1 = f64_max_load(&state, row1 + at, channels);
-        const vec v2 = f64_max_load(&state, row2 + at, channels);
-        const vec v3 = f64_max_load(&state, row3 + at, channels);
-        const vec v4 = f64_max_load(&state, row4 + at, channels);
+        const vec v0 = f64_max_load(&state, row0 + at, readable);
+        const vec v1 = f64_max_load(&state, row1 + at, readable);
+        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v3 = f64_max_load(&state, row3 + at, readable);
+        const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f64_max_fold(shared, f64_max_fold(v0, v1));
         lower0 = f64_max_fold(shared, f64_max_fold(v3, v4));
@@ -13795,11 +14319,11 @@ OUT_OF_LINE void f64_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f64_max_load(&state, row0 + at, channels);
-        const vec v1 = f64_max_load(&state, row1 + at, channels);
-        const vec v2 = f64_max_load(&state, row2 + at, channels);
-        const vec v3 = f64_max_load(&state, row3 + at, channels);
-        const vec v4 = f64_max_load(&state, row4 + at, channels);
+        const vec v0 = f64_max_load(&state, row0 + at, readable);
+        const vec v1 = f64_max_load(&state, row1 + at, readable);
+        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v3 = f64_max_load(&state, row3 + at, readable);
+        const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f64_max_fold(shared, f64_max_fold(v0, v1));
         lower1 = f64_max_fold(shared, f64_max_fold(v3, v4));
@@ -13839,6 +14363,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__avx2_u4(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -14633,6 +15158,7 @@ void simdpool_f64_maxpool_minmax_ukernel_gather_2x2__avx2_u4(
 struct f64_max_slide5s1 {
   const double* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -14691,6 +15217,7 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -14700,12 +15227,12 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_max_load(&state, row0 + at, channels);
-        const vec v1 = f64_max_load(&state, row1 + at, channels);
-        const vec v2 = f64_max_load(&state, row2 + at, channels);
-        const vec v3 = f64_max_load(&state, row3 + at, channels);
-        const vec v4 = f64_max_load(&state, row4 + at, channels);
-        const vec v5 = f64_max_load(&state, row5 + at, channels);
+        const vec v0 = f64_max_load(&state, row0 + at, readable);
+        const vec v1 = f64_max_load(&state, row1 + at, readable);
+        const vec v2 = f64_max_load(&state, row2 + at, readable);
+        const vec v3 = f64_max_load(&state, row3 + at, readable);
+        const vec v4 = f64_max_load(&state, row4 + at, readable);
+        const vec v5 = f64_max_load(&state, row5 + at, readable);
         const vec shared = f64_max_fold(f64_max_fold(v1, v2), f64_max_fold(v3, v4));
         upper0 = f64_max_fold(shared, v0);
         lower0 = f64_max_fold(shared, v5);
@@ -14745,6 +15272,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__avx2_u4(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -15092,15 +15620,39 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_hastymax_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f32_hastymax_load(&state, p + 0 * step, 8);
+        const vec v1 = f32_hastymax_load(&state, p + 1 * step, 8);
+        const vec v2 = f32_hastymax_load(&state, p + 2 * step, 8);
+        const vec v3 = f32_hastymax_load(&state, p + 3 * step, 8);
+        const vec v4 = f32_hastymax_load(&state, p + 4 * step, 8);
+        const vec v5 = f32_hastymax_load(&state, p + 5 * step, 8);
+        const vec v6 = f32_hastymax_load(&state, p + 6 * step, 8);
+        const vec v7 = f32_hastymax_load(&state, p + 7 * step, 8);
+        const vec folded = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)), f32_hastymax_fold(f32_hastymax_fold(v4, v5), f32_hastymax_fold(v6, v7)));
+        *partial = done ? f32_hastymax_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -15113,56 +15665,50 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f32_hastymax_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f32_hastymax_identity(&state);
-              vec acc1 = done ? kept[1] : f32_hastymax_identity(&state);
-              vec acc2 = done ? kept[2] : f32_hastymax_identity(&state);
-              vec acc3 = done ? kept[3] : f32_hastymax_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, least(a.channels, 7)));
                 acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f32_hastymax_store(&state, output, out, acc0, least(a.channels, 7));
-                f32_hastymax_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f32_hastymax_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f32_hastymax_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32_hastymax_store(&state, output, out, acc0, least(a.channels, 7));
+              f32_hastymax_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f32_hastymax_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f32_hastymax_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f32_hastymax_identity(&state);
-            vec acc1 = done ? kept[1] : f32_hastymax_identity(&state);
-            vec acc2 = done ? kept[2] : f32_hastymax_identity(&state);
-            vec acc3 = done ? kept[3] : f32_hastymax_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_hastymax_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_hastymax_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_hastymax_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_hastymax_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 8));
               acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 8));
               acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 8));
               acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f32_hastymax_store(&state, output, out, acc0, 8);
-              f32_hastymax_store(&state, output, out + out1, acc1, 8);
-              f32_hastymax_store(&state, output, out + out2, acc2, 8);
-              f32_hastymax_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_hastymax_store(&state, output, out, acc0, 8);
+            f32_hastymax_store(&state, output, out + out1, acc1, 8);
+            f32_hastymax_store(&state, output, out + out2, acc2, 8);
+            f32_hastymax_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -15453,6 +15999,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_scan__avx2_u8(
 struct f32_hastymax_slide3s1 {
   const float* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_hastymax_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -15505,6 +16052,7 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
   const float* const row1 = pair->rows[1];
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -15514,10 +16062,10 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymax_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymax_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymax_load(&state, row3 + at, channels);
+        const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec shared = f32_hastymax_fold(v1, v2);
         upper0 = f32_hastymax_fold(shared, v0);
         lower0 = f32_hastymax_fold(shared, v3);
@@ -15557,6 +16105,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_hastymax_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymax_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -15570,6 +16119,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s1__avx2_u8(
 struct f32_hastymax_slide3s2 {
   const float* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_hastymax_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -15586,6 +16136,45 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f32_hastymax_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
+        const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
+        const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
+        const vec v3 = f32_hastymax_load(&state, row3 + at, 8);
+        const vec v4 = f32_hastymax_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = f32_hastymax_fold(shared, f32_hastymax_fold(v0, v1));
+        lower0 = f32_hastymax_fold(shared, f32_hastymax_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_hastymax_load(&state, row0 + at, 8);
+        const vec v1 = f32_hastymax_load(&state, row1 + at, 8);
+        const vec v2 = f32_hastymax_load(&state, row2 + at, 8);
+        const vec v3 = f32_hastymax_load(&state, row3 + at, 8);
+        const vec v4 = f32_hastymax_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = f32_hastymax_fold(shared, f32_hastymax_fold(v0, v1));
+        lower1 = f32_hastymax_fold(shared, f32_hastymax_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_hastymax_fold(columns->upper[0], f32_hastymax_fold(upper0, upper1));
+        const vec lower = f32_hastymax_fold(columns->lower[0], f32_hastymax_fold(lower0, lower1));
+        f32_hastymax_store(&state, output, out + c + to_lower, lower, 8);
+        f32_hastymax_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymax_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -15637,6 +16226,7 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -15646,11 +16236,11 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymax_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymax_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymax_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymax_load(&state, row4 + at, channels);
+        const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
+        const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f32_hastymax_fold(shared, f32_hastymax_fold(v0, v1));
         lower0 = f32_hastymax_fold(shared, f32_hastymax_fold(v3, v4));
@@ -15658,11 +16248,11 @@ OUT_OF_LINE void f32_hastymax_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f32_hastymax_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymax_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymax_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymax_load(&state, row4 + at, channels);
+        const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
+        const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f32_hastymax_fold(shared, f32_hastymax_fold(v0, v1));
         lower1 = f32_hastymax_fold(shared, f32_hastymax_fold(v3, v4));
@@ -15702,6 +16292,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_hastymax_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymax_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -16496,6 +17087,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_gather_2x2__avx2_u8(
 struct f32_hastymax_slide5s1 {
   const float* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_hastymax_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -16554,6 +17146,7 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -16563,12 +17156,12 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymax_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymax_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymax_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymax_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymax_load(&state, row4 + at, channels);
-        const vec v5 = f32_hastymax_load(&state, row5 + at, channels);
+        const vec v0 = f32_hastymax_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
+        const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
+        const vec v5 = f32_hastymax_load(&state, row5 + at, readable);
         const vec shared = f32_hastymax_fold(f32_hastymax_fold(v1, v2), f32_hastymax_fold(v3, v4));
         upper0 = f32_hastymax_fold(shared, v0);
         lower0 = f32_hastymax_fold(shared, v5);
@@ -16608,6 +17201,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx2_u8(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_hastymax_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_hastymax_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -16800,6 +17394,3866 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_5s1__avx2_u8(
   }
 }
 
+// ---- x8_max -------------------------------------------------------------------------------------
+
+// Any 8-bit integer. params->flip has the sign bit if the type is not signed as u8 is, and is inverted for min.
+struct x8_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x8_max x8_max_prepare(const struct simdpool_params* params) {
+  const uint8_t a = (uint8_t) (params->min.u8 ^ params->flip), b = (uint8_t) (params->max.u8 ^ params->flip);
+  const uint8_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x8_max) {
+      .flip = v_splat_8(params->flip), .min = v_splat_8(low), .max = v_splat_8(high),
+      .clamps = low != 0x0 || high != 0xff};
+}
+
+INLINE vec x8_max_identity(const struct x8_max* state UNUSED) { return v_splat_8(0x0); }
+INLINE vec x8_max_decode(const struct x8_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x8_max_encode(const struct x8_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_u8(state->max, v_max_u8(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x8_max_fold(vec a, vec b) { return v_max_u8(a, b); }
+
+// Loads `count` elements, or a whole vector of 32 if that is fewer.
+INLINE vec x8_max_load(const struct x8_max* state, const uint8_t* p, ptrdiff_t count) {
+  return x8_max_decode(state, v_load(p, count * 1, 32));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec x8_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint8_t* p) {
+  const struct x8_max state = x8_max_prepare(params);
+  vec acc = x8_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = x8_max_fold(acc, x8_max_load(&state, p + cross->offsets[i], (const uint8_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
+
+INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 32);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x8_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 32, left -= 32) {
+        vec acc = first ? x8_max_load(&state, (const uint8_t*) output + c, left) : x8_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x8_max_fold(acc, x8_max_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x8_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_9p__avx2_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9 || channels < 32) {
+    x8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x8_max state = x8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+        const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 32);
+        const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 32);
+        const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 32);
+        const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 32);
+        const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 32);
+        x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 32);
+        c = 32 - skew((const void*) (i8 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
+        const size_t offset = input_offset + c * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+        const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 32);
+        const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 32);
+        const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 32);
+        const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 32);
+        const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 32);
+        x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+      const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+      const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+      const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+      const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 32);
+      const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 32);
+      const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 32);
+      const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 32);
+      const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 32);
+      x8_max_store(&state, output, last, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void x8_max_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 128) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 32, partial++) {
+        const vec v0 = x8_max_load(&state, p + 0 * step, 32);
+        const vec v1 = x8_max_load(&state, p + 1 * step, 32);
+        const vec v2 = x8_max_load(&state, p + 2 * step, 32);
+        const vec v3 = x8_max_load(&state, p + 3 * step, 32);
+        const vec v4 = x8_max_load(&state, p + 4 * step, 32);
+        const vec v5 = x8_max_load(&state, p + 5 * step, 32);
+        const vec v6 = x8_max_load(&state, p + 6 * step, 32);
+        const vec v7 = x8_max_load(&state, p + 7 * step, 32);
+        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
+        *partial = done ? x8_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  const bool wide = a.channels >= 128;
+  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
+    ptrdiff_t start = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
+            const ptrdiff_t c = within(next, last), out = start + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
+            if (a.channels < 32) {
+              vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
+                acc0 = x8_max_fold(acc0, x8_max_load(&state, p, least(a.channels, 31)));
+                acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, least(a.channels, 31)));
+                acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, least(a.channels, 31)));
+                acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, least(a.channels, 31)));
+              }
+              x8_max_store(&state, output, out, acc0, least(a.channels, 31));
+              x8_max_store(&state, output, out + out1, acc1, least(a.channels, 31));
+              x8_max_store(&state, output, out + out2, acc2, least(a.channels, 31));
+              x8_max_store(&state, output, out + out3, acc3, least(a.channels, 31));
+              break;
+            }
+            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
+              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 32));
+              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 32));
+              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 32));
+              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 32));
+            }
+            x8_max_store(&state, output, out, acc0, 32);
+            x8_max_store(&state, output, out + out1, acc1, 32);
+            x8_max_store(&state, output, out + out2, acc2, 32);
+            x8_max_store(&state, output, out + out3, acc3, 32);
+          }
+          done += taps;
+        } while (done < w->count);
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const uint8_t* const end = io->input_end;
+  const vec identity = x8_max_identity(&state);
+  vec pending[33];  // one vector of partial results for each output
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 1024) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 32 * 32, step = a.rows.input;
+    const mask8 tail = m_between_8(0, a.windows->count - whole);
+    const uint8_t* row = input + a.windows->first;
+    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
+      for (int i = 0; i < 8; i++, row += 4 * step) {
+        vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 32), identity);
+        vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 32), identity);
+        vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 32), identity);
+        vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 32), identity);
+        for (const uint8_t* p = row; p < row + whole; p += 32) {
+          acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 32));
+          acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 32));
+          acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 32));
+          acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 32));
+        }
+        pending[i] = x8_max_fold_pairs(x8_max_fold_pairs(acc0, acc1), x8_max_fold_pairs(acc2, acc3));
+      }
+      x8_max_store(&state, output, y, x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(pending[0], pending[1]), x8_max_fold_pairs(pending[2], pending[3])), x8_max_fold_pairs(x8_max_fold_pairs(pending[4], pending[5]), x8_max_fold_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
+    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    for (ptrdiff_t w = 0; w < a.window_count; w++) {
+      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      ptrdiff_t left = a.windows[w].count;
+      vec acc = identity;
+      for (; left >= 128; left -= 128, p += 128) {
+        const vec v0 = x8_max_load(&state, p + 0, 32);
+        const vec v1 = x8_max_load(&state, p + 32, 32);
+        const vec v2 = x8_max_load(&state, p + 64, 32);
+        const vec v3 = x8_max_load(&state, p + 96, 32);
+        acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+      }
+      for (; left >= 32; left -= 32, p += 32) acc = x8_max_fold(acc, x8_max_load(&state, p, 32));
+      if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
+      pending[count++] = acc;
+      if (count < 32 && !(gap_follows && w == a.window_count - 1)) continue;
+
+      // Each round packs two vectors into one, until every output is one lane of the first.
+      for (ptrdiff_t width = 32, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
+        pending[vectors] = identity;
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = x8_max_fold_pairs(pending[i], pending[i + 1]);
+      }
+      x8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      count = 0;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_2p__avx2_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 2 || channels < 32) {
+    x8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x8_max state = x8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        x8_max_store(&state, output, 0, x8_max_fold(v0, v1), 32);
+        c = 32 - skew((const void*) (i1 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
+        const size_t offset = input_offset + c * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        x8_max_store(&state, output, c, x8_max_fold(v0, v1), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+      const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+      x8_max_store(&state, output, last, x8_max_fold(v0, v1), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_3p__avx2_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 3 || channels < 32) {
+    x8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x8_max state = x8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        x8_max_store(&state, output, 0, x8_max_fold(v0, x8_max_fold(v1, v2)), 32);
+        c = 32 - skew((const void*) (i2 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
+        const size_t offset = input_offset + c * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        x8_max_store(&state, output, c, x8_max_fold(v0, x8_max_fold(v1, v2)), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+      const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+      const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+      x8_max_store(&state, output, last, x8_max_fold(v0, x8_max_fold(v1, v2)), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_4p__avx2_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 4 || channels < 32) {
+    x8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x8_max state = x8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) {
+        const size_t offset = input_offset + 0 * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+        x8_max_store(&state, output, 0, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 32);
+        c = 32 - skew((const void*) (i3 + input_offset), 32) / 1;
+      }
+      for (; c < last; c += 32) {
+        const size_t offset = input_offset + c * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+        x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
+      const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
+      const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 32);
+      const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 32);
+      x8_max_store(&state, output, last, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_scan__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 128;
+  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const uint8_t* row = input + y * a.rows.input + c;
+        vec acc0 = x8_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const uint8_t* p = row + (start + i) * a.walk.input_stride;
+            acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 32));
+            acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 32));
+            acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 32));
+            acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 32));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = x8_max_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          x8_max_store(&state, output, out, x8_max_fold(heads[4 * i + 0], acc0), 32);
+          x8_max_store(&state, output, out + out1, x8_max_fold(heads[4 * i + 1], acc1), 32);
+          x8_max_store(&state, output, out + out2, x8_max_fold(heads[4 * i + 2], acc2), 32);
+          x8_max_store(&state, output, out + out3, x8_max_fold(heads[4 * i + 3], acc3), 32);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const uint8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 32));
+            acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 32));
+            acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 32));
+            acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 32));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct x8_max_slide3s1 {
+  const uint8_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct x8_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void x8_max_slide3s1_middle(
+    struct x8_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x8_max_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, 32);
+        const vec v1 = x8_max_load(&state, row1 + at, 32);
+        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v3 = x8_max_load(&state, row3 + at, 32);
+        const vec shared = x8_max_fold(v1, v2);
+        upper0 = x8_max_fold(shared, v0);
+        lower0 = x8_max_fold(shared, v3);
+      }
+      {
+        const vec upper = x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        x8_max_store(&state, output, out + c + to_lower, lower, 32);
+        x8_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void x8_max_slide3s1_edge(
+    struct x8_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x8_max_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, readable);
+        const vec v1 = x8_max_load(&state, row1 + at, readable);
+        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v3 = x8_max_load(&state, row3 + at, readable);
+        const vec shared = x8_max_fold(v1, v2);
+        upper0 = x8_max_fold(shared, v0);
+        lower0 = x8_max_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        x8_max_store(&state, output, out + c + to_lower, lower, channels);
+        x8_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct x8_max_slide3s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        x8_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        x8_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) x8_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct x8_max_slide3s2 {
+  const uint8_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct x8_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void x8_max_slide3s2_middle(
+    struct x8_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct x8_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, 32);
+        const vec v1 = x8_max_load(&state, row1 + at, 32);
+        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v3 = x8_max_load(&state, row3 + at, 32);
+        const vec v4 = x8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper0 = x8_max_fold(shared, x8_max_fold(v0, v1));
+        lower0 = x8_max_fold(shared, x8_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, 32);
+        const vec v1 = x8_max_load(&state, row1 + at, 32);
+        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v3 = x8_max_load(&state, row3 + at, 32);
+        const vec v4 = x8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper1 = x8_max_fold(shared, x8_max_fold(v0, v1));
+        lower1 = x8_max_fold(shared, x8_max_fold(v3, v4));
+      }
+      {
+        const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
+        const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+        x8_max_store(&state, output, out + c + to_lower, lower, 32);
+        x8_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct x8_max_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, 32);
+        const vec v1 = x8_max_load(&state, row1 + at, 32);
+        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v3 = x8_max_load(&state, row3 + at, 32);
+        const vec v4 = x8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper0 = x8_max_fold(shared, x8_max_fold(v0, v1));
+        lower0 = x8_max_fold(shared, x8_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, 32);
+        const vec v1 = x8_max_load(&state, row1 + at, 32);
+        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v3 = x8_max_load(&state, row3 + at, 32);
+        const vec v4 = x8_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper1 = x8_max_fold(shared, x8_max_fold(v0, v1));
+        lower1 = x8_max_fold(shared, x8_max_fold(v3, v4));
+      }
+      {
+        const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
+        const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+        x8_max_store(&state, output, out + c + to_lower, lower, 32);
+        x8_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void x8_max_slide3s2_edge(
+    struct x8_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct x8_max_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, readable);
+        const vec v1 = x8_max_load(&state, row1 + at, readable);
+        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v3 = x8_max_load(&state, row3 + at, readable);
+        const vec v4 = x8_max_load(&state, row4 + at, readable);
+        const vec shared = v2;
+        upper0 = x8_max_fold(shared, x8_max_fold(v0, v1));
+        lower0 = x8_max_fold(shared, x8_max_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, readable);
+        const vec v1 = x8_max_load(&state, row1 + at, readable);
+        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v3 = x8_max_load(&state, row3 + at, readable);
+        const vec v4 = x8_max_load(&state, row4 + at, readable);
+        const vec shared = v2;
+        upper1 = x8_max_fold(shared, x8_max_fold(v0, v1));
+        lower1 = x8_max_fold(shared, x8_max_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
+        const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+        x8_max_store(&state, output, out + c + to_lower, lower, channels);
+        x8_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct x8_max_slide3s2 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        x8_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        x8_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) x8_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void x8_max_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = x8_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = x8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
+      row = x8_max_fold(row, v_select_8(m_between_8(within(-(cell), 32), within(cells - (cell), 32)), v, x8_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) x8_max_store(&state, io->output, out, x8_max_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = x8_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void x8_max_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 32 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
+      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
+      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+      const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
+        partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
+      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
+      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+      const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
+        x8_max_store(&state, output, out, x8_max_fold(partial1, row), 32);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        x8_max_store(&state, output, out, partial1, 32);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void x8_max_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 32 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
+        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
+        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+        const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
+        x8_max_store(&state, output, out, x8_max_fold(partial1, row), 32);
+        partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_descend_3s1__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = x8_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          x8_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          x8_max_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
+        }
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 32, 32));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 32));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        vec low0, high0;
+        {
+          vec low = x8_max_load(&state, p, 32);
+          vec high = x8_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec result = x8_max_fold_pairs(low0, high0);
+        x8_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 32);
+        vec high = x8_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 64;
+      const vec result = x8_max_fold_pairs(low0, high0);
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 32, 32));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 32));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x8_max_fold(before, x8_max_decode(&state, v_splat_8(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        vec low0, high0;
+        {
+          vec low = x8_max_load(&state, p, 32);
+          vec high = x8_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
+        x8_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 32);
+        vec high = x8_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 64;
+      const vec odd = v_in_order_8(v_odd_8(low0, high0));
+      const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+      before = odd;
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 4 * whole - 0, 32));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 4 * whole - 32, 32));
+  const mask8 valid2 = m_between_8(0, within(a.inputs - 4 * whole - 64, 32));
+  const mask8 valid3 = m_between_8(0, within(a.inputs - 4 * whole - 96, 32));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (4 * (whole + 32));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        vec low0, high0;
+        {
+          vec low = x8_max_load(&state, p, 32);
+          vec high = x8_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        vec low1, high1;
+        {
+          vec low = x8_max_load(&state, p, 32);
+          vec high = x8_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 64;
+        const vec pairs0 = x8_max_fold_pairs(low0, high0);
+        const vec pairs1 = x8_max_fold_pairs(low1, high1);
+        const vec result = x8_max_fold_pairs(pairs0, pairs1);
+        x8_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 32);
+        vec high = x8_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 64;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 32);
+        vec high = x8_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_8(valid2, low1, identity);
+      high1 = v_select_8(valid3, high1, identity);
+      p += 64;
+      const vec pairs0 = x8_max_fold_pairs(low0, high0);
+      const vec pairs1 = x8_max_fold_pairs(low1, high1);
+      const vec result = x8_max_fold_pairs(pairs0, pairs1);
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 32, 32));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 32));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x8_max_load(&state, p, 32);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+          vec high = x8_max_load(&state, p + 32, 32);
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset1, 32));
+          low0 = low, high0 = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 64;
+        const vec result = x8_max_fold_pairs(low0, high0);
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        vec low0, high0;
+        {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x8_max_load(&state, p, 32);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+          vec high = x8_max_load(&state, p + 32, 32);
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset1, 32));
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec result = x8_max_fold_pairs(low0, high0);
+        x8_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
+        vec low = x8_max_load(&state, p, 32);
+        low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+        vec high = x8_max_load(&state, p + 32, 32);
+        high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset1, 32));
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 64;
+      const vec result = x8_max_fold_pairs(low0, high0);
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 32, 32));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 32));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint8_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = x8_max_fold(before, x8_max_decode(&state, v_splat_8(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
+          vec low = x8_max_load(&state, p, 32);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+          low = x8_max_fold(low, x8_max_load(&state, p + offset2, 32));
+          vec high = x8_max_load(&state, p + 32, 32);
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset1, 32));
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset2, 32));
+          low0 = low, high0 = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 64;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x8_max_fold(before, x8_max_decode(&state, v_splat_8(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        vec low0, high0;
+        {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
+          vec low = x8_max_load(&state, p, 32);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+          low = x8_max_fold(low, x8_max_load(&state, p + offset2, 32));
+          vec high = x8_max_load(&state, p + 32, 32);
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset1, 32));
+          high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset2, 32));
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec odd = v_in_order_8(v_odd_8(low0, high0));
+        const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+        before = odd;
+        x8_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
+        vec low = x8_max_load(&state, p, 32);
+        low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+        low = x8_max_fold(low, x8_max_load(&state, p + offset2, 32));
+        vec high = x8_max_load(&state, p + 32, 32);
+        high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset1, 32));
+        high = x8_max_fold(high, x8_max_load(&state, p + 32 + offset2, 32));
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 64;
+      const vec odd = v_in_order_8(v_odd_8(low0, high0));
+      const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
+      before = odd;
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_gather__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 32);
+          vec high = x8_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 32);
+          vec high = x8_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 32));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_gather_2x2__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x8_max_load(&state, p, 32);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+          vec high = x8_max_load(&state, p + a.apart, 32);
+          high = x8_max_fold(high, x8_max_load(&state, p + a.apart + offset1, 32));
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, table0);
+        const vec v1 = v_lookup_8(first, second, table1);
+        const vec result = x8_max_fold(v0, v1);
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x8_max_load(&state, p, 32);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 32));
+          vec high = x8_max_load(&state, p + a.apart, 32);
+          high = x8_max_fold(high, x8_max_load(&state, p + a.apart + offset1, 32));
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = x8_max_fold(v0, v1);
+        x8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct x8_max_slide5s1 {
+  const uint8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct x8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void x8_max_slide5s1_middle(
+    struct x8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x8_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, 32);
+        const vec v1 = x8_max_load(&state, row1 + at, 32);
+        const vec v2 = x8_max_load(&state, row2 + at, 32);
+        const vec v3 = x8_max_load(&state, row3 + at, 32);
+        const vec v4 = x8_max_load(&state, row4 + at, 32);
+        const vec v5 = x8_max_load(&state, row5 + at, 32);
+        const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
+        upper0 = x8_max_fold(shared, v0);
+        lower0 = x8_max_fold(shared, v5);
+      }
+      {
+        const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        x8_max_store(&state, output, out + c + to_lower, lower, 32);
+        x8_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void x8_max_slide5s1_edge(
+    struct x8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x8_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x8_max_load(&state, row0 + at, readable);
+        const vec v1 = x8_max_load(&state, row1 + at, readable);
+        const vec v2 = x8_max_load(&state, row2 + at, readable);
+        const vec v3 = x8_max_load(&state, row3 + at, readable);
+        const vec v4 = x8_max_load(&state, row4 + at, readable);
+        const vec v5 = x8_max_load(&state, row5 + at, readable);
+        const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
+        upper0 = x8_max_fold(shared, v0);
+        lower0 = x8_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        x8_max_store(&state, output, out + c + to_lower, lower, channels);
+        x8_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_slide_5s1__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct x8_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        x8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        x8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) x8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void x8_max_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = x8_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = x8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
+      row = x8_max_fold(row, v_select_8(m_between_8(within(-(cell), 32), within(cells - (cell), 32)), v, x8_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) x8_max_store(&state, io->output, out, x8_max_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = x8_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void x8_max_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 32 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      inside3 = m_between_8(within(-(c - lead + 3 * channels), 32), within(cells - (c - lead + 3 * channels), 32));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
+      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
+      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+      const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 32), identity);
+      const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 32), identity);
+      const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
+        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
+      const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
+      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+      const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 32), identity);
+      const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 32), identity);
+      const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
+        x8_max_store(&state, output, out, x8_max_fold(partial3, row), 32);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        x8_max_store(&state, output, out, partial3, 32);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void x8_max_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 32 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+        inside3 = m_between_8(within(-(c - lead + 3 * channels), 32), within(cells - (c - lead + 3 * channels), 32));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
+        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
+        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+        const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 32), identity);
+        const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 32), identity);
+        const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
+        x8_max_store(&state, output, out, x8_max_fold(partial3, row), 32);
+        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = x8_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          x8_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          x8_max_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
+        }
+      }
+    }
+  }
+}
+
+// ---- x16_max ------------------------------------------------------------------------------------
+
+// Any 16-bit integer. params->flip has the sign bit if the type is not signed as s16 is, and is inverted for min.
+struct x16_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x16_max x16_max_prepare(const struct simdpool_params* params) {
+  const int16_t a = (int16_t) (params->min.u16 ^ params->flip), b = (int16_t) (params->max.u16 ^ params->flip);
+  const uint16_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x16_max) {
+      .flip = v_splat_16(params->flip), .min = v_splat_16(low), .max = v_splat_16(high),
+      .clamps = low != 0x8000 || high != 0x7fff};
+}
+
+INLINE vec x16_max_identity(const struct x16_max* state UNUSED) { return v_splat_16(0x8000); }
+INLINE vec x16_max_decode(const struct x16_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x16_max_encode(const struct x16_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x16_max_fold(vec a, vec b) { return v_max_s16(a, b); }
+
+// Loads `count` elements, or a whole vector of 16 if that is fewer.
+INLINE vec x16_max_load(const struct x16_max* state, const int16_t* p, ptrdiff_t count) {
+  return x16_max_decode(state, v_load(p, count * 2, 32));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec x16_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int16_t* p) {
+  const struct x16_max state = x16_max_prepare(params);
+  vec acc = x16_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = x16_max_fold(acc, x16_max_load(&state, p + cross->offsets[i], (const int16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
+
+INLINE void x16_max_store(const struct x16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int16_t*) output + offset, x16_max_encode(state, v), count * 2, 32);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x16_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
+        vec acc = first ? x16_max_load(&state, (const int16_t*) output + c, left) : x16_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x16_max_fold(acc, x16_max_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x16_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_9p__avx2_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9 || channels < 16) {
+    x16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x16_max state = x16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 16);
+        const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 16);
+        const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 16);
+        const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 16);
+        const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 16);
+        x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 16);
+        c = 16 - skew((const void*) (i8 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
+        const size_t offset = input_offset + c * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 16);
+        const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 16);
+        const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 16);
+        const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 16);
+        const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 16);
+        x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(int16_t);
+      const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+      const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+      const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+      const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+      const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 16);
+      const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 16);
+      const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 16);
+      const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 16);
+      const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 16);
+      x16_max_store(&state, output, last, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void x16_max_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = x16_max_load(&state, p + 0 * step, 16);
+        const vec v1 = x16_max_load(&state, p + 1 * step, 16);
+        const vec v2 = x16_max_load(&state, p + 2 * step, 16);
+        const vec v3 = x16_max_load(&state, p + 3 * step, 16);
+        const vec v4 = x16_max_load(&state, p + 4 * step, 16);
+        const vec v5 = x16_max_load(&state, p + 5 * step, 16);
+        const vec v6 = x16_max_load(&state, p + 6 * step, 16);
+        const vec v7 = x16_max_load(&state, p + 7 * step, 16);
+        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
+        *partial = done ? x16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  const bool wide = a.channels >= 64;
+  const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 16 : row1 * a.rows.input, out1 = wide ? 16 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
+    ptrdiff_t start = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
+            const ptrdiff_t c = within(next, last), out = start + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
+            if (a.channels < 16) {
+              vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
+                acc0 = x16_max_fold(acc0, x16_max_load(&state, p, least(a.channels, 15)));
+                acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, least(a.channels, 15)));
+                acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, least(a.channels, 15)));
+                acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, least(a.channels, 15)));
+              }
+              x16_max_store(&state, output, out, acc0, least(a.channels, 15));
+              x16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              x16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              x16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
+              break;
+            }
+            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
+              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 16));
+              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 16));
+              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 16));
+              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 16));
+            }
+            x16_max_store(&state, output, out, acc0, 16);
+            x16_max_store(&state, output, out + out1, acc1, 16);
+            x16_max_store(&state, output, out + out2, acc2, 16);
+            x16_max_store(&state, output, out + out3, acc3, 16);
+          }
+          done += taps;
+        } while (done < w->count);
+      }
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const int16_t* const end = io->input_end;
+  const vec identity = x16_max_identity(&state);
+  vec pending[17];  // one vector of partial results for each output
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
+    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const int16_t* row = input + a.windows->first;
+    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
+      for (int i = 0; i < 4; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 16), identity);
+        vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 16), identity);
+        vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 16), identity);
+        vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 16), identity);
+        for (const int16_t* p = row; p < row + whole; p += 16) {
+          acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 16));
+          acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 16));
+          acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 16));
+          acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 16));
+        }
+        pending[i] = x16_max_fold_pairs(x16_max_fold_pairs(acc0, acc1), x16_max_fold_pairs(acc2, acc3));
+      }
+      x16_max_store(&state, output, y, x16_max_fold_pairs(x16_max_fold_pairs(pending[0], pending[1]), x16_max_fold_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
+    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    for (ptrdiff_t w = 0; w < a.window_count; w++) {
+      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      ptrdiff_t left = a.windows[w].count;
+      vec acc = identity;
+      for (; left >= 64; left -= 64, p += 64) {
+        const vec v0 = x16_max_load(&state, p + 0, 16);
+        const vec v1 = x16_max_load(&state, p + 16, 16);
+        const vec v2 = x16_max_load(&state, p + 32, 16);
+        const vec v3 = x16_max_load(&state, p + 48, 16);
+        acc = x16_max_fold(acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+      }
+      for (; left >= 16; left -= 16, p += 16) acc = x16_max_fold(acc, x16_max_load(&state, p, 16));
+      if (left > 0) acc = x16_max_fold(acc, v_select_16(m_between_16(0, left), x16_max_load(&state, p, end - p), identity));
+      pending[count++] = acc;
+      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
+
+      // Each round packs two vectors into one, until every output is one lane of the first.
+      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
+        pending[vectors] = identity;
+        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = x16_max_fold_pairs(pending[i], pending[i + 1]);
+      }
+      x16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      count = 0;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_2p__avx2_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 2 || channels < 16) {
+    x16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x16_max state = x16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        x16_max_store(&state, output, 0, x16_max_fold(v0, v1), 16);
+        c = 16 - skew((const void*) (i1 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
+        const size_t offset = input_offset + c * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        x16_max_store(&state, output, c, x16_max_fold(v0, v1), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(int16_t);
+      const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+      const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+      x16_max_store(&state, output, last, x16_max_fold(v0, v1), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_3p__avx2_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 3 || channels < 16) {
+    x16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x16_max state = x16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        x16_max_store(&state, output, 0, x16_max_fold(v0, x16_max_fold(v1, v2)), 16);
+        c = 16 - skew((const void*) (i2 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
+        const size_t offset = input_offset + c * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        x16_max_store(&state, output, c, x16_max_fold(v0, x16_max_fold(v1, v2)), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(int16_t);
+      const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+      const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+      const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+      x16_max_store(&state, output, last, x16_max_fold(v0, x16_max_fold(v1, v2)), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_4p__avx2_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 4 || channels < 16) {
+    x16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x16_max state = x16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) {
+        const size_t offset = input_offset + 0 * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        x16_max_store(&state, output, 0, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 16);
+        c = 16 - skew((const void*) (i3 + input_offset), 32) / 2;
+      }
+      for (; c < last; c += 16) {
+        const size_t offset = input_offset + c * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+        x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(int16_t);
+      const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
+      const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
+      const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 16);
+      const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 16);
+      x16_max_store(&state, output, last, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_scan__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 64;
+  const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 16 : row1 * a.rows.input, out1 = wide ? 16 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const int16_t* row = input + y * a.rows.input + c;
+        vec acc0 = x16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const int16_t* p = row + (start + i) * a.walk.input_stride;
+            acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 16));
+            acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 16));
+            acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 16));
+            acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 16));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = x16_max_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          x16_max_store(&state, output, out, x16_max_fold(heads[4 * i + 0], acc0), 16);
+          x16_max_store(&state, output, out + out1, x16_max_fold(heads[4 * i + 1], acc1), 16);
+          x16_max_store(&state, output, out + out2, x16_max_fold(heads[4 * i + 2], acc2), 16);
+          x16_max_store(&state, output, out + out3, x16_max_fold(heads[4 * i + 3], acc3), 16);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 16));
+            acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 16));
+            acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 16));
+            acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 16));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct x16_max_slide3s1 {
+  const int16_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct x16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void x16_max_slide3s1_middle(
+    struct x16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x16_max_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, 16);
+        const vec v1 = x16_max_load(&state, row1 + at, 16);
+        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v3 = x16_max_load(&state, row3 + at, 16);
+        const vec shared = x16_max_fold(v1, v2);
+        upper0 = x16_max_fold(shared, v0);
+        lower0 = x16_max_fold(shared, v3);
+      }
+      {
+        const vec upper = x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        x16_max_store(&state, output, out + c + to_lower, lower, 16);
+        x16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void x16_max_slide3s1_edge(
+    struct x16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x16_max_slide3s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, readable);
+        const vec v1 = x16_max_load(&state, row1 + at, readable);
+        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v3 = x16_max_load(&state, row3 + at, readable);
+        const vec shared = x16_max_fold(v1, v2);
+        upper0 = x16_max_fold(shared, v0);
+        lower0 = x16_max_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        x16_max_store(&state, output, out + c + to_lower, lower, channels);
+        x16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct x16_max_slide3s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        x16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        x16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) x16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct x16_max_slide3s2 {
+  const int16_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct x16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void x16_max_slide3s2_middle(
+    struct x16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct x16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, 16);
+        const vec v1 = x16_max_load(&state, row1 + at, 16);
+        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v3 = x16_max_load(&state, row3 + at, 16);
+        const vec v4 = x16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = x16_max_fold(shared, x16_max_fold(v0, v1));
+        lower0 = x16_max_fold(shared, x16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, 16);
+        const vec v1 = x16_max_load(&state, row1 + at, 16);
+        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v3 = x16_max_load(&state, row3 + at, 16);
+        const vec v4 = x16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = x16_max_fold(shared, x16_max_fold(v0, v1));
+        lower1 = x16_max_fold(shared, x16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
+        const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+        x16_max_store(&state, output, out + c + to_lower, lower, 16);
+        x16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct x16_max_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, 16);
+        const vec v1 = x16_max_load(&state, row1 + at, 16);
+        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v3 = x16_max_load(&state, row3 + at, 16);
+        const vec v4 = x16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = x16_max_fold(shared, x16_max_fold(v0, v1));
+        lower0 = x16_max_fold(shared, x16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, 16);
+        const vec v1 = x16_max_load(&state, row1 + at, 16);
+        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v3 = x16_max_load(&state, row3 + at, 16);
+        const vec v4 = x16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = x16_max_fold(shared, x16_max_fold(v0, v1));
+        lower1 = x16_max_fold(shared, x16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
+        const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+        x16_max_store(&state, output, out + c + to_lower, lower, 16);
+        x16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void x16_max_slide3s2_edge(
+    struct x16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct x16_max_slide3s2_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, readable);
+        const vec v1 = x16_max_load(&state, row1 + at, readable);
+        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v3 = x16_max_load(&state, row3 + at, readable);
+        const vec v4 = x16_max_load(&state, row4 + at, readable);
+        const vec shared = v2;
+        upper0 = x16_max_fold(shared, x16_max_fold(v0, v1));
+        lower0 = x16_max_fold(shared, x16_max_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, readable);
+        const vec v1 = x16_max_load(&state, row1 + at, readable);
+        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v3 = x16_max_load(&state, row3 + at, readable);
+        const vec v4 = x16_max_load(&state, row4 + at, readable);
+        const vec shared = v2;
+        upper1 = x16_max_fold(shared, x16_max_fold(v0, v1));
+        lower1 = x16_max_fold(shared, x16_max_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
+        const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+        x16_max_store(&state, output, out + c + to_lower, lower, channels);
+        x16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct x16_max_slide3s2 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
+        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
+        x16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        x16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) x16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void x16_max_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
+  const struct x16_max state = x16_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = x16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = x16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
+      row = x16_max_fold(row, v_select_16(m_between_16(within(-(cell), 16), within(cells - (cell), 16)), v, x16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) x16_max_store(&state, io->output, out, x16_max_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = x16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void x16_max_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 16 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
+      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+      const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
+        partial1 = x16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
+      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+      const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
+        x16_max_store(&state, output, out, x16_max_fold(partial1, row), 16);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
+        partial1 = x16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        x16_max_store(&state, output, out, partial1, 16);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void x16_max_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 16 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
+        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
+        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
+        x16_max_store(&state, output, out, x16_max_fold(partial1, row), 16);
+        partial1 = x16_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct x16_max state = x16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = x16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            x16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          x16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          x16_max_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
+        }
+      }
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x16_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 16));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        vec low0, high0;
+        {
+          vec low = x16_max_load(&state, p, 16);
+          vec high = x16_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        const vec result = x16_max_fold_pairs(low0, high0);
+        x16_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x16_max_load(&state, p, 16);
+        vec high = x16_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 32;
+      const vec result = x16_max_fold_pairs(low0, high0);
+      x16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x16_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 16));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x16_max_fold(before, x16_max_decode(&state, v_splat_16(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        vec low0, high0;
+        {
+          vec low = x16_max_load(&state, p, 16);
+          vec high = x16_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        x16_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x16_max_load(&state, p, 16);
+        vec high = x16_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      x16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x16_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 16));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 16, 16));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 32, 16));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 48, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (4 * (whole + 16));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        vec low0, high0;
+        {
+          vec low = x16_max_load(&state, p, 16);
+          vec high = x16_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        vec low1, high1;
+        {
+          vec low = x16_max_load(&state, p, 16);
+          vec high = x16_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 32;
+        const vec pairs0 = x16_max_fold_pairs(low0, high0);
+        const vec pairs1 = x16_max_fold_pairs(low1, high1);
+        const vec result = x16_max_fold_pairs(pairs0, pairs1);
+        x16_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x16_max_load(&state, p, 16);
+        vec high = x16_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 32;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x16_max_load(&state, p, 16);
+        vec high = x16_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 32;
+      const vec pairs0 = x16_max_fold_pairs(low0, high0);
+      const vec pairs1 = x16_max_fold_pairs(low1, high1);
+      const vec result = x16_max_fold_pairs(pairs0, pairs1);
+      x16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x16_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 16, 16));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x16_max_load(&state, p, 16);
+          low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+          vec high = x16_max_load(&state, p + 16, 16);
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset1, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 32;
+        const vec result = x16_max_fold_pairs(low0, high0);
+        x16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        vec low0, high0;
+        {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x16_max_load(&state, p, 16);
+          low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+          vec high = x16_max_load(&state, p + 16, 16);
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset1, 16));
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        const vec result = x16_max_fold_pairs(low0, high0);
+        x16_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + offset1);
+        vec low = x16_max_load(&state, p, 16);
+        low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+        vec high = x16_max_load(&state, p + 16, 16);
+        high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset1, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 32;
+      const vec result = x16_max_fold_pairs(low0, high0);
+      x16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x16_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 16, 16));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = x16_max_fold(before, x16_max_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
+          vec low = x16_max_load(&state, p, 16);
+          low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+          low = x16_max_fold(low, x16_max_load(&state, p + offset2, 16));
+          vec high = x16_max_load(&state, p + 16, 16);
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset1, 16));
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset2, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 32;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        x16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x16_max_fold(before, x16_max_decode(&state, v_splat_16(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        vec low0, high0;
+        {
+          prefetch_after(p + offset1);
+          prefetch_after(p + offset2);
+          vec low = x16_max_load(&state, p, 16);
+          low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+          low = x16_max_fold(low, x16_max_load(&state, p + offset2, 16));
+          vec high = x16_max_load(&state, p + 16, 16);
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset1, 16));
+          high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset2, 16));
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        const vec odd = v_in_order_16(v_odd_16(low0, high0));
+        const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+        before = odd;
+        x16_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + offset2);
+        vec low = x16_max_load(&state, p, 16);
+        low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+        low = x16_max_fold(low, x16_max_load(&state, p + offset2, 16));
+        vec high = x16_max_load(&state, p + 16, 16);
+        high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset1, 16));
+        high = x16_max_fold(high, x16_max_load(&state, p + 16 + offset2, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = x16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x16_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_in_order_16(v_odd_16(low0, high0));
+      const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
+      before = odd;
+      x16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_gather__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x16_max_load(&state, p, 16);
+          vec high = x16_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x16_max_load(&state, p, 16);
+          vec high = x16_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x16_max_fold(low, x16_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x16_max_fold(high, x16_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x16_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_gather_2x2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x16_max_load(&state, p, 16);
+          low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+          vec high = x16_max_load(&state, p + a.apart, 16);
+          high = x16_max_fold(high, x16_max_load(&state, p + a.apart + offset1, 16));
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, table0);
+        const vec v1 = v_lookup_8(first, second, table1);
+        const vec result = x16_max_fold(v0, v1);
+        x16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + offset1);
+          vec low = x16_max_load(&state, p, 16);
+          low = x16_max_fold(low, x16_max_load(&state, p + offset1, 16));
+          vec high = x16_max_load(&state, p + a.apart, 16);
+          high = x16_max_fold(high, x16_max_load(&state, p + a.apart + offset1, 16));
+          first = low, second = high;
+        } else {
+          vec low = x16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = x16_max_fold(v0, v1);
+        x16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct x16_max_slide5s1 {
+  const int16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct x16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void x16_max_slide5s1_middle(
+    struct x16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x16_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, 16);
+        const vec v1 = x16_max_load(&state, row1 + at, 16);
+        const vec v2 = x16_max_load(&state, row2 + at, 16);
+        const vec v3 = x16_max_load(&state, row3 + at, 16);
+        const vec v4 = x16_max_load(&state, row4 + at, 16);
+        const vec v5 = x16_max_load(&state, row5 + at, 16);
+        const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
+        upper0 = x16_max_fold(shared, v0);
+        lower0 = x16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        x16_max_store(&state, output, out + c + to_lower, lower, 16);
+        x16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void x16_max_slide5s1_edge(
+    struct x16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct x16_max_slide5s1_columns* columns = pair->earlier;
+    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = x16_max_load(&state, row0 + at, readable);
+        const vec v1 = x16_max_load(&state, row1 + at, readable);
+        const vec v2 = x16_max_load(&state, row2 + at, readable);
+        const vec v3 = x16_max_load(&state, row3 + at, readable);
+        const vec v4 = x16_max_load(&state, row4 + at, readable);
+        const vec v5 = x16_max_load(&state, row5 + at, readable);
+        const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
+        upper0 = x16_max_fold(shared, v0);
+        lower0 = x16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        x16_max_store(&state, output, out + c + to_lower, lower, channels);
+        x16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+      if (c == last) break;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct x16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
+        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
+        x16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        x16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) x16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void x16_max_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct x16_max state = x16_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = x16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = x16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 32));
+      row = x16_max_fold(row, v_select_16(m_between_16(within(-(cell), 16), within(cells - (cell), 16)), v, x16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) x16_max_store(&state, io->output, out, x16_max_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = x16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void x16_max_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 16, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 16 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
+      inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+      inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
+      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 16), identity);
+      const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
+        partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
+      const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
+      const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+      const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 16), identity);
+      const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 16), identity);
+      const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
+        x16_max_store(&state, output, out, x16_max_fold(partial3, row), 16);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
+        partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        x16_max_store(&state, output, out, partial3, 16);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void x16_max_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct x16_max state = x16_max_prepare(params);
+  const vec identity = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 16 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
+        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
+        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
+        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
+        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 16), identity);
+        const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
+        x16_max_store(&state, output, out, x16_max_fold(partial3, row), 16);
+        partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct x16_max state = x16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 16);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
+      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = x16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            x16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          x16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          x16_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
+        }
+      }
+    }
+  }
+}
+
 // ---- k16_max ------------------------------------------------------------------------------------
 
 // Any 16-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -16978,15 +21432,39 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void k16_max_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = k16_max_load(&state, p + 0 * step, 16);
+        const vec v1 = k16_max_load(&state, p + 1 * step, 16);
+        const vec v2 = k16_max_load(&state, p + 2 * step, 16);
+        const vec v3 = k16_max_load(&state, p + 3 * step, 16);
+        const vec v4 = k16_max_load(&state, p + 4 * step, 16);
+        const vec v5 = k16_max_load(&state, p + 5 * step, 16);
+        const vec v6 = k16_max_load(&state, p + 6 * step, 16);
+        const vec v7 = k16_max_load(&state, p + 7 * step, 16);
+        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
+        *partial = done ? k16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -16999,56 +21477,50 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : k16_max_identity(&state);
-              vec acc1 = done ? kept[1] : k16_max_identity(&state);
-              vec acc2 = done ? kept[2] : k16_max_identity(&state);
-              vec acc3 = done ? kept[3] : k16_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = k16_max_fold(acc0, k16_max_load(&state, p, least(a.channels, 15)));
                 acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                k16_max_store(&state, output, out, acc0, least(a.channels, 15));
-                k16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                k16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                k16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              k16_max_store(&state, output, out, acc0, least(a.channels, 15));
+              k16_max_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              k16_max_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              k16_max_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : k16_max_identity(&state);
-            vec acc1 = done ? kept[1] : k16_max_identity(&state);
-            vec acc2 = done ? kept[2] : k16_max_identity(&state);
-            vec acc3 = done ? kept[3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 16));
               acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 16));
               acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 16));
               acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              k16_max_store(&state, output, out, acc0, 16);
-              k16_max_store(&state, output, out + out1, acc1, 16);
-              k16_max_store(&state, output, out + out2, acc2, 16);
-              k16_max_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            k16_max_store(&state, output, out, acc0, 16);
+            k16_max_store(&state, output, out + out1, acc1, 16);
+            k16_max_store(&state, output, out + out2, acc2, 16);
+            k16_max_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -17339,6 +21811,7 @@ void simdpool_k16_maxpool_minmax_ukernel_scan__avx2_u16(
 struct k16_max_slide3s1 {
   const int16_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -17391,6 +21864,7 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
   const int16_t* const row1 = pair->rows[1];
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -17400,10 +21874,10 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k16_max_load(&state, row0 + at, channels);
-        const vec v1 = k16_max_load(&state, row1 + at, channels);
-        const vec v2 = k16_max_load(&state, row2 + at, channels);
-        const vec v3 = k16_max_load(&state, row3 + at, channels);
+        const vec v0 = k16_max_load(&state, row0 + at, readable);
+        const vec v1 = k16_max_load(&state, row1 + at, readable);
+        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec shared = k16_max_fold(v1, v2);
         upper0 = k16_max_fold(shared, v0);
         lower0 = k16_max_fold(shared, v3);
@@ -17443,6 +21917,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         k16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -17456,6 +21931,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__avx2_u16(
 struct k16_max_slide3s2 {
   const int16_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -17472,6 +21948,45 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct k16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = k16_max_load(&state, row0 + at, 16);
+        const vec v1 = k16_max_load(&state, row1 + at, 16);
+        const vec v2 = k16_max_load(&state, row2 + at, 16);
+        const vec v3 = k16_max_load(&state, row3 + at, 16);
+        const vec v4 = k16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper0 = k16_max_fold(shared, k16_max_fold(v0, v1));
+        lower0 = k16_max_fold(shared, k16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = k16_max_load(&state, row0 + at, 16);
+        const vec v1 = k16_max_load(&state, row1 + at, 16);
+        const vec v2 = k16_max_load(&state, row2 + at, 16);
+        const vec v3 = k16_max_load(&state, row3 + at, 16);
+        const vec v4 = k16_max_load(&state, row4 + at, 16);
+        const vec shared = v2;
+        upper1 = k16_max_fold(shared, k16_max_fold(v0, v1));
+        lower1 = k16_max_fold(shared, k16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
+        const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+        k16_max_store(&state, output, out + c + to_lower, lower, 16);
+        k16_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k16_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -17523,6 +22038,7 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
   const int16_t* const row2 = pair->rows[2];
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -17532,11 +22048,11 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k16_max_load(&state, row0 + at, channels);
-        const vec v1 = k16_max_load(&state, row1 + at, channels);
-        const vec v2 = k16_max_load(&state, row2 + at, channels);
-        const vec v3 = k16_max_load(&state, row3 + at, channels);
-        const vec v4 = k16_max_load(&state, row4 + at, channels);
+        const vec v0 = k16_max_load(&state, row0 + at, readable);
+        const vec v1 = k16_max_load(&state, row1 + at, readable);
+        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v3 = k16_max_load(&state, row3 + at, readable);
+        const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = k16_max_fold(shared, k16_max_fold(v0, v1));
         lower0 = k16_max_fold(shared, k16_max_fold(v3, v4));
@@ -17544,11 +22060,11 @@ OUT_OF_LINE void k16_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = k16_max_load(&state, row0 + at, channels);
-        const vec v1 = k16_max_load(&state, row1 + at, channels);
-        const vec v2 = k16_max_load(&state, row2 + at, channels);
-        const vec v3 = k16_max_load(&state, row3 + at, channels);
-        const vec v4 = k16_max_load(&state, row4 + at, channels);
+        const vec v0 = k16_max_load(&state, row0 + at, readable);
+        const vec v1 = k16_max_load(&state, row1 + at, readable);
+        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v3 = k16_max_load(&state, row3 + at, readable);
+        const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = k16_max_fold(shared, k16_max_fold(v0, v1));
         lower1 = k16_max_fold(shared, k16_max_fold(v3, v4));
@@ -17588,6 +22104,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         k16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -18382,6 +22899,7 @@ void simdpool_k16_maxpool_minmax_ukernel_gather_2x2__avx2_u16(
 struct k16_max_slide5s1 {
   const int16_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -18440,6 +22958,7 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
   const int16_t* const row3 = pair->rows[3];
   const int16_t* const row4 = pair->rows[4];
   const int16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -18449,12 +22968,12 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k16_max_load(&state, row0 + at, channels);
-        const vec v1 = k16_max_load(&state, row1 + at, channels);
-        const vec v2 = k16_max_load(&state, row2 + at, channels);
-        const vec v3 = k16_max_load(&state, row3 + at, channels);
-        const vec v4 = k16_max_load(&state, row4 + at, channels);
-        const vec v5 = k16_max_load(&state, row5 + at, channels);
+        const vec v0 = k16_max_load(&state, row0 + at, readable);
+        const vec v1 = k16_max_load(&state, row1 + at, readable);
+        const vec v2 = k16_max_load(&state, row2 + at, readable);
+        const vec v3 = k16_max_load(&state, row3 + at, readable);
+        const vec v4 = k16_max_load(&state, row4 + at, readable);
+        const vec v5 = k16_max_load(&state, row5 + at, readable);
         const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
         upper0 = k16_max_fold(shared, v0);
         lower0 = k16_max_fold(shared, v5);
@@ -18494,6 +23013,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         k16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -18864,15 +23384,39 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void k32_max_eights(
+    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const int32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = k32_max_load(&state, p + 0 * step, 8);
+        const vec v1 = k32_max_load(&state, p + 1 * step, 8);
+        const vec v2 = k32_max_load(&state, p + 2 * step, 8);
+        const vec v3 = k32_max_load(&state, p + 3 * step, 8);
+        const vec v4 = k32_max_load(&state, p + 4 * step, 8);
+        const vec v5 = k32_max_load(&state, p + 5 * step, 8);
+        const vec v6 = k32_max_load(&state, p + 6 * step, 8);
+        const vec v7 = k32_max_load(&state, p + 7 * step, 8);
+        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
+        *partial = done ? k32_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -18885,56 +23429,50 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int32_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : k32_max_identity(&state);
-              vec acc1 = done ? kept[1] : k32_max_identity(&state);
-              vec acc2 = done ? kept[2] : k32_max_identity(&state);
-              vec acc3 = done ? kept[3] : k32_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = k32_max_fold(acc0, k32_max_load(&state, p, least(a.channels, 7)));
                 acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                k32_max_store(&state, output, out, acc0, least(a.channels, 7));
-                k32_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                k32_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                k32_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              k32_max_store(&state, output, out, acc0, least(a.channels, 7));
+              k32_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              k32_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              k32_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : k32_max_identity(&state);
-            vec acc1 = done ? kept[1] : k32_max_identity(&state);
-            vec acc2 = done ? kept[2] : k32_max_identity(&state);
-            vec acc3 = done ? kept[3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 8));
               acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 8));
               acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 8));
               acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              k32_max_store(&state, output, out, acc0, 8);
-              k32_max_store(&state, output, out + out1, acc1, 8);
-              k32_max_store(&state, output, out + out2, acc2, 8);
-              k32_max_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            k32_max_store(&state, output, out, acc0, 8);
+            k32_max_store(&state, output, out + out1, acc1, 8);
+            k32_max_store(&state, output, out + out2, acc2, 8);
+            k32_max_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -19225,6 +23763,7 @@ void simdpool_k32_maxpool_minmax_ukernel_scan__avx2_u8(
 struct k32_max_slide3s1 {
   const int32_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k32_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -19277,6 +23816,7 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
   const int32_t* const row1 = pair->rows[1];
   const int32_t* const row2 = pair->rows[2];
   const int32_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -19286,10 +23826,10 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k32_max_load(&state, row0 + at, channels);
-        const vec v1 = k32_max_load(&state, row1 + at, channels);
-        const vec v2 = k32_max_load(&state, row2 + at, channels);
-        const vec v3 = k32_max_load(&state, row3 + at, channels);
+        const vec v0 = k32_max_load(&state, row0 + at, readable);
+        const vec v1 = k32_max_load(&state, row1 + at, readable);
+        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec shared = k32_max_fold(v1, v2);
         upper0 = k32_max_fold(shared, v0);
         lower0 = k32_max_fold(shared, v3);
@@ -19329,6 +23869,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int32_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         k32_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k32_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -19342,6 +23883,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__avx2_u8(
 struct k32_max_slide3s2 {
   const int32_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k32_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -19358,6 +23900,45 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct k32_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = k32_max_load(&state, row0 + at, 8);
+        const vec v1 = k32_max_load(&state, row1 + at, 8);
+        const vec v2 = k32_max_load(&state, row2 + at, 8);
+        const vec v3 = k32_max_load(&state, row3 + at, 8);
+        const vec v4 = k32_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = k32_max_fold(shared, k32_max_fold(v0, v1));
+        lower0 = k32_max_fold(shared, k32_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = k32_max_load(&state, row0 + at, 8);
+        const vec v1 = k32_max_load(&state, row1 + at, 8);
+        const vec v2 = k32_max_load(&state, row2 + at, 8);
+        const vec v3 = k32_max_load(&state, row3 + at, 8);
+        const vec v4 = k32_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = k32_max_fold(shared, k32_max_fold(v0, v1));
+        lower1 = k32_max_fold(shared, k32_max_fold(v3, v4));
+      }
+      {
+        const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
+        const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+        k32_max_store(&state, output, out + c + to_lower, lower, 8);
+        k32_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k32_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -19409,6 +23990,7 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
   const int32_t* const row2 = pair->rows[2];
   const int32_t* const row3 = pair->rows[3];
   const int32_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -19418,11 +24000,11 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k32_max_load(&state, row0 + at, channels);
-        const vec v1 = k32_max_load(&state, row1 + at, channels);
-        const vec v2 = k32_max_load(&state, row2 + at, channels);
-        const vec v3 = k32_max_load(&state, row3 + at, channels);
-        const vec v4 = k32_max_load(&state, row4 + at, channels);
+        const vec v0 = k32_max_load(&state, row0 + at, readable);
+        const vec v1 = k32_max_load(&state, row1 + at, readable);
+        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v3 = k32_max_load(&state, row3 + at, readable);
+        const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = k32_max_fold(shared, k32_max_fold(v0, v1));
         lower0 = k32_max_fold(shared, k32_max_fold(v3, v4));
@@ -19430,11 +24012,11 @@ OUT_OF_LINE void k32_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = k32_max_load(&state, row0 + at, channels);
-        const vec v1 = k32_max_load(&state, row1 + at, channels);
-        const vec v2 = k32_max_load(&state, row2 + at, channels);
-        const vec v3 = k32_max_load(&state, row3 + at, channels);
-        const vec v4 = k32_max_load(&state, row4 + at, channels);
+        const vec v0 = k32_max_load(&state, row0 + at, readable);
+        const vec v1 = k32_max_load(&state, row1 + at, readable);
+        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v3 = k32_max_load(&state, row3 + at, readable);
+        const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = k32_max_fold(shared, k32_max_fold(v0, v1));
         lower1 = k32_max_fold(shared, k32_max_fold(v3, v4));
@@ -19474,6 +24056,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int32_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         k32_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k32_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -20268,6 +24851,7 @@ void simdpool_k32_maxpool_minmax_ukernel_gather_2x2__avx2_u8(
 struct k32_max_slide5s1 {
   const int32_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -20326,6 +24910,7 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
   const int32_t* const row3 = pair->rows[3];
   const int32_t* const row4 = pair->rows[4];
   const int32_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -20335,12 +24920,12 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k32_max_load(&state, row0 + at, channels);
-        const vec v1 = k32_max_load(&state, row1 + at, channels);
-        const vec v2 = k32_max_load(&state, row2 + at, channels);
-        const vec v3 = k32_max_load(&state, row3 + at, channels);
-        const vec v4 = k32_max_load(&state, row4 + at, channels);
-        const vec v5 = k32_max_load(&state, row5 + at, channels);
+        const vec v0 = k32_max_load(&state, row0 + at, readable);
+        const vec v1 = k32_max_load(&state, row1 + at, readable);
+        const vec v2 = k32_max_load(&state, row2 + at, readable);
+        const vec v3 = k32_max_load(&state, row3 + at, readable);
+        const vec v4 = k32_max_load(&state, row4 + at, readable);
+        const vec v5 = k32_max_load(&state, row5 + at, readable);
         const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
         upper0 = k32_max_fold(shared, v0);
         lower0 = k32_max_fold(shared, v5);
@@ -20380,6 +24965,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_5s1__avx2_u8(
           pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int32_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         k32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         k32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -20750,15 +25336,39 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void k64_max_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct k64_max state = k64_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = k64_max_load(&state, p + 0 * step, 4);
+        const vec v1 = k64_max_load(&state, p + 1 * step, 4);
+        const vec v2 = k64_max_load(&state, p + 2 * step, 4);
+        const vec v3 = k64_max_load(&state, p + 3 * step, 4);
+        const vec v4 = k64_max_load(&state, p + 4 * step, 4);
+        const vec v5 = k64_max_load(&state, p + 5 * step, 4);
+        const vec v6 = k64_max_load(&state, p + 6 * step, 4);
+        const vec v7 = k64_max_load(&state, p + 7 * step, 4);
+        const vec folded = k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, v7)));
+        *partial = done ? k64_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -20771,56 +25381,50 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) k64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : k64_max_identity(&state);
-              vec acc1 = done ? kept[1] : k64_max_identity(&state);
-              vec acc2 = done ? kept[2] : k64_max_identity(&state);
-              vec acc3 = done ? kept[3] : k64_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = k64_max_fold(acc0, k64_max_load(&state, p, least(a.channels, 3)));
                 acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                k64_max_store(&state, output, out, acc0, least(a.channels, 3));
-                k64_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                k64_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                k64_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              k64_max_store(&state, output, out, acc0, least(a.channels, 3));
+              k64_max_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              k64_max_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              k64_max_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : k64_max_identity(&state);
-            vec acc1 = done ? kept[1] : k64_max_identity(&state);
-            vec acc2 = done ? kept[2] : k64_max_identity(&state);
-            vec acc3 = done ? kept[3] : k64_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 4));
               acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 4));
               acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 4));
               acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              k64_max_store(&state, output, out, acc0, 4);
-              k64_max_store(&state, output, out + out1, acc1, 4);
-              k64_max_store(&state, output, out + out2, acc2, 4);
-              k64_max_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            k64_max_store(&state, output, out, acc0, 4);
+            k64_max_store(&state, output, out + out1, acc1, 4);
+            k64_max_store(&state, output, out + out2, acc2, 4);
+            k64_max_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -21111,6 +25715,7 @@ void simdpool_k64_maxpool_minmax_ukernel_scan__avx2_u4(
 struct k64_max_slide3s1 {
   const int64_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k64_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -21163,6 +25768,7 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
   const int64_t* const row1 = pair->rows[1];
   const int64_t* const row2 = pair->rows[2];
   const int64_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -21172,10 +25778,10 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k64_max_load(&state, row0 + at, channels);
-        const vec v1 = k64_max_load(&state, row1 + at, channels);
-        const vec v2 = k64_max_load(&state, row2 + at, channels);
-        const vec v3 = k64_max_load(&state, row3 + at, channels);
+        const vec v0 = k64_max_load(&state, row0 + at, readable);
+        const vec v1 = k64_max_load(&state, row1 + at, readable);
+        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v3 = k64_max_load(&state, row3 + at, readable);
         const vec shared = k64_max_fold(v1, v2);
         upper0 = k64_max_fold(shared, v0);
         lower0 = k64_max_fold(shared, v3);
@@ -21215,6 +25821,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__avx2_u4(
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int64_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         k64_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         k64_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -21228,6 +25835,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__avx2_u4(
 struct k64_max_slide3s2 {
   const int64_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct k64_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -21244,6 +25852,45 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct k64_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = k64_max_load(&state, row0 + at, 4);
+        const vec v1 = k64_max_load(&state, row1 + at, 4);
+        const vec v2 = k64_max_load(&state, row2 + at, 4);
+        const vec v3 = k64_max_load(&state, row3 + at, 4);
+        const vec v4 = k64_max_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper0 = k64_max_fold(shared, k64_max_fold(v0, v1));
+        lower0 = k64_max_fold(shared, k64_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = k64_max_load(&state, row0 + at, 4);
+        const vec v1 = k64_max_load(&state, row1 + at, 4);
+        const vec v2 = k64_max_load(&state, row2 + at, 4);
+        const vec v3 = k64_max_load(&state, row3 + at, 4);
+        const vec v4 = k64_max_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper1 = k64_max_fold(shared, k64_max_fold(v0, v1));
+        lower1 = k64_max_fold(shared, k64_max_fold(v3, v4));
+      }
+      {
+        const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
+        const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+        k64_max_store(&state, output, out + c + to_lower, lower, 4);
+        k64_max_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct k64_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
@@ -21295,6 +25942,7 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
   const int64_t* const row2 = pair->rows[2];
   const int64_t* const row3 = pair->rows[3];
   const int64_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -21304,11 +25952,11 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = k64_max_load(&state, row0 + at, channels);
-        const vec v1 = k64_max_load(&state, row1 + at, channels);
-        const vec v2 = k64_max_load(&state, row2 + at, channels);
-        const vec v3 = k64_max_load(&state, row3 + at, channels);
-        const vec v4 = k64_max_load(&state, row4 + at, channels);
+        const vec v0 = k64_max_load(&state, row0 + at, readable);
+        const vec v1 = k64_max_load(&state, row1 + at, readable);
+        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v3 = k64_max_load(&state, row3 + at, readable);
+        const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = k64_max_fold(shared, k64_max_fold(v0, v1));
         lower0 = k64_max_fold(shared, k64_max_fold(v3, v4));
@@ -21316,11 +25964,11 @@ OUT_OF_LINE void k64_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = k64_max_load(&state, row0 + at, channels);
-        const vec v1 = k64_max_load(&state, row1 + at, channels);
-        const vec v2 = k64_max_load(&state, row2 + at, channels);
-        const vec v3 = k64_max_load(&state, row3 + at, channels);
-        const vec v4 = k64_max_load(&state, row4 + at, channels);
+        const vec v0 = k64_max_load(&state, row0 + at, readable);
+        const vec v1 = k64_max_load(&state, row1 + at, readable);
+        const vec v2 = k64_max_load(&state, row2 + at, readable);
+        const vec v3 = k64_max_load(&state, row3 + at, readable);
+        const vec v4 = k64_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = k64_max_fold(shared, k64_max_fold(v0, v1));
         lower1 = k64_max_fold(shared, k64_max_fold(v3, v4));
@@ -21360,6 +26008,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s2__avx2_u4(
           pair.rows[i] = (const int64_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const int64_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         k64_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         k64_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);

@@ -158,15 +158,39 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u8_sum_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = u8_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = u8_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = u8_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = u8_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = u8_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = u8_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = u8_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = u8_sum_load(&state, p + 7 * step, 16);
+        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
+        *partial = done ? u8_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -179,56 +203,50 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : u8_sum_identity(&state);
-              vec acc1 = done ? kept[1] : u8_sum_identity(&state);
-              vec acc2 = done ? kept[2] : u8_sum_identity(&state);
-              vec acc3 = done ? kept[3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                u8_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u8_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : u8_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u8_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u8_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 16));
               acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 16));
               acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 16));
               acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              u8_sum_store(&state, output, out, acc0, 16);
-              u8_sum_store(&state, output, out + out1, acc1, 16);
-              u8_sum_store(&state, output, out + out2, acc2, 16);
-              u8_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u8_sum_store(&state, output, out, acc0, 16);
+            u8_sum_store(&state, output, out + out1, acc1, 16);
+            u8_sum_store(&state, output, out + out2, acc2, 16);
+            u8_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -339,10 +357,9 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -354,61 +371,63 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = u8_sum_identity(&state);
-              vec acc1 = u8_sum_identity(&state);
-              vec acc2 = u8_sum_identity(&state);
-              vec acc3 = u8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              u8_sum_flush(kept[0], acc0);
-              u8_sum_flush(kept[1], acc1);
-              u8_sum_flush(kept[2], acc2);
-              u8_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              u8_sum_flush(totals[i + 0], acc0);
+              u8_sum_flush(totals[i + 1], acc1);
+              u8_sum_flush(totals[i + 2], acc2);
+              u8_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = u8_sum_identity(&state);
-            vec acc1 = u8_sum_identity(&state);
-            vec acc2 = u8_sum_identity(&state);
-            vec acc3 = u8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 16));
               acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 16));
               acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 16));
               acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            u8_sum_flush(kept[0], acc0);
-            u8_sum_flush(kept[1], acc1);
-            u8_sum_flush(kept[2], acc2);
-            u8_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            u8_sum_flush(totals[i + 0], acc0);
+            u8_sum_flush(totals[i + 1], acc1);
+            u8_sum_flush(totals[i + 2], acc2);
+            u8_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -643,6 +662,7 @@ struct u8_sum_slide3s1 {
   const uint8_t* rows[4];
   mask16 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -704,6 +724,7 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const mask16 inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
   const mask16 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -713,10 +734,10 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -757,6 +778,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -771,6 +793,7 @@ struct u8_sum_slide3s2 {
   const uint8_t* rows[5];
   mask16 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -793,6 +816,45 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
+        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+        u8_sum_store(&state, output, out + c + to_lower, lower, 16);
+        u8_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -849,6 +911,7 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const mask16 inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
   const mask16 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -858,11 +921,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -870,11 +933,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -915,6 +978,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -1710,6 +1774,7 @@ struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
   mask16 inside[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -1781,6 +1846,7 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const mask16 inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
   const mask16 inside5 = pair->inside[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1790,12 +1856,12 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, readable), identity);
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1836,6 +1902,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx2_u16(
           pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -2184,15 +2251,39 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx2_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s8_sum_eights(
+    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const int8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = s8_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = s8_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = s8_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = s8_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = s8_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = s8_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = s8_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = s8_sum_load(&state, p + 7 * step, 16);
+        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
+        *partial = done ? s8_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -2205,56 +2296,50 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : s8_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s8_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s8_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                s8_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s8_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : s8_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s8_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s8_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 16));
               acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 16));
               acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 16));
               acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              s8_sum_store(&state, output, out, acc0, 16);
-              s8_sum_store(&state, output, out + out1, acc1, 16);
-              s8_sum_store(&state, output, out + out2, acc2, 16);
-              s8_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s8_sum_store(&state, output, out, acc0, 16);
+            s8_sum_store(&state, output, out + out1, acc1, 16);
+            s8_sum_store(&state, output, out + out2, acc2, 16);
+            s8_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -2365,10 +2450,9 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2380,61 +2464,63 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 16) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = s8_sum_identity(&state);
-              vec acc1 = s8_sum_identity(&state);
-              vec acc2 = s8_sum_identity(&state);
-              vec acc3 = s8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              s8_sum_flush(kept[0], acc0);
-              s8_sum_flush(kept[1], acc1);
-              s8_sum_flush(kept[2], acc2);
-              s8_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              s8_sum_flush(totals[i + 0], acc0);
+              s8_sum_flush(totals[i + 1], acc1);
+              s8_sum_flush(totals[i + 2], acc2);
+              s8_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = s8_sum_identity(&state);
-            vec acc1 = s8_sum_identity(&state);
-            vec acc2 = s8_sum_identity(&state);
-            vec acc3 = s8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 16));
               acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 16));
               acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 16));
               acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            s8_sum_flush(kept[0], acc0);
-            s8_sum_flush(kept[1], acc1);
-            s8_sum_flush(kept[2], acc2);
-            s8_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            s8_sum_flush(totals[i + 0], acc0);
+            s8_sum_flush(totals[i + 1], acc1);
+            s8_sum_flush(totals[i + 2], acc2);
+            s8_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -2669,6 +2755,7 @@ struct s8_sum_slide3s1 {
   const int8_t* rows[4];
   mask16 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -2730,6 +2817,7 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const mask16 inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
   const mask16 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2739,10 +2827,10 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2783,6 +2871,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
           pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -2797,6 +2886,7 @@ struct s8_sum_slide3s2 {
   const int8_t* rows[5];
   mask16 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -2819,6 +2909,45 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
+        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+        s8_sum_store(&state, output, out + c + to_lower, lower, 16);
+        s8_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -2875,6 +3004,7 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const mask16 inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
   const mask16 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2884,11 +3014,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2896,11 +3026,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2941,6 +3071,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
           pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -3877,15 +4008,39 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = u16_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = u16_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = u16_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = u16_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = u16_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = u16_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = u16_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = u16_sum_load(&state, p + 7 * step, 8);
+        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
+        *partial = done ? u16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -3898,56 +4053,50 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : u16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : u16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : u16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                u16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u16_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : u16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 8));
               acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 8));
               acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 8));
               acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              u16_sum_store(&state, output, out, acc0, 8);
-              u16_sum_store(&state, output, out + out1, acc1, 8);
-              u16_sum_store(&state, output, out + out2, acc2, 8);
-              u16_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u16_sum_store(&state, output, out, acc0, 8);
+            u16_sum_store(&state, output, out + out1, acc1, 8);
+            u16_sum_store(&state, output, out + out2, acc2, 8);
+            u16_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -4058,10 +4207,9 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4073,61 +4221,63 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = u16_sum_identity(&state);
-              vec acc1 = u16_sum_identity(&state);
-              vec acc2 = u16_sum_identity(&state);
-              vec acc3 = u16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              u16_sum_flush(kept[0], acc0);
-              u16_sum_flush(kept[1], acc1);
-              u16_sum_flush(kept[2], acc2);
-              u16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              u16_sum_flush(totals[i + 0], acc0);
+              u16_sum_flush(totals[i + 1], acc1);
+              u16_sum_flush(totals[i + 2], acc2);
+              u16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = u16_sum_identity(&state);
-            vec acc1 = u16_sum_identity(&state);
-            vec acc2 = u16_sum_identity(&state);
-            vec acc3 = u16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 8));
               acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 8));
               acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 8));
               acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            u16_sum_flush(kept[0], acc0);
-            u16_sum_flush(kept[1], acc1);
-            u16_sum_flush(kept[2], acc2);
-            u16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            u16_sum_flush(totals[i + 0], acc0);
+            u16_sum_flush(totals[i + 1], acc1);
+            u16_sum_flush(totals[i + 2], acc2);
+            u16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -4362,6 +4512,7 @@ struct u16_sum_slide3s1 {
   const uint16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -4423,6 +4574,7 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4432,10 +4584,10 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4476,6 +4628,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -4490,6 +4643,7 @@ struct u16_sum_slide3s2 {
   const uint16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -4512,6 +4666,45 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
+        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+        u16_sum_store(&state, output, out + c + to_lower, lower, 8);
+        u16_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -4568,6 +4761,7 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4577,11 +4771,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4589,11 +4783,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4634,6 +4828,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -5570,15 +5765,39 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s16_sum_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = s16_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = s16_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = s16_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = s16_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = s16_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = s16_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = s16_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = s16_sum_load(&state, p + 7 * step, 8);
+        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
+        *partial = done ? s16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -5591,56 +5810,50 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : s16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                s16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s16_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : s16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 8));
               acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 8));
               acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 8));
               acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              s16_sum_store(&state, output, out, acc0, 8);
-              s16_sum_store(&state, output, out + out1, acc1, 8);
-              s16_sum_store(&state, output, out + out2, acc2, 8);
-              s16_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s16_sum_store(&state, output, out, acc0, 8);
+            s16_sum_store(&state, output, out + out1, acc1, 8);
+            s16_sum_store(&state, output, out + out2, acc2, 8);
+            s16_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -5751,10 +5964,9 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5766,61 +5978,63 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = s16_sum_identity(&state);
-              vec acc1 = s16_sum_identity(&state);
-              vec acc2 = s16_sum_identity(&state);
-              vec acc3 = s16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              s16_sum_flush(kept[0], acc0);
-              s16_sum_flush(kept[1], acc1);
-              s16_sum_flush(kept[2], acc2);
-              s16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              s16_sum_flush(totals[i + 0], acc0);
+              s16_sum_flush(totals[i + 1], acc1);
+              s16_sum_flush(totals[i + 2], acc2);
+              s16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = s16_sum_identity(&state);
-            vec acc1 = s16_sum_identity(&state);
-            vec acc2 = s16_sum_identity(&state);
-            vec acc3 = s16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 8));
               acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 8));
               acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 8));
               acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            s16_sum_flush(kept[0], acc0);
-            s16_sum_flush(kept[1], acc1);
-            s16_sum_flush(kept[2], acc2);
-            s16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            s16_sum_flush(totals[i + 0], acc0);
+            s16_sum_flush(totals[i + 1], acc1);
+            s16_sum_flush(totals[i + 2], acc2);
+            s16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -6055,6 +6269,7 @@ struct s16_sum_slide3s1 {
   const int16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -6116,6 +6331,7 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6125,10 +6341,10 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6169,6 +6385,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -6183,6 +6400,7 @@ struct s16_sum_slide3s2 {
   const int16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -6205,6 +6423,45 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
+        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+        s16_sum_store(&state, output, out + c + to_lower, lower, 8);
+        s16_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -6261,6 +6518,7 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6270,11 +6528,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6282,11 +6540,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6327,6 +6585,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -7263,15 +7522,39 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f16_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = f16_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = f16_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = f16_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = f16_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = f16_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = f16_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = f16_sum_load(&state, p + 7 * step, 8);
+        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
+        *partial = done ? f16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -7284,56 +7567,50 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f16_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
               acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
               acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
               acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f16_sum_store(&state, output, out, acc0, 8);
-              f16_sum_store(&state, output, out + out1, acc1, 8);
-              f16_sum_store(&state, output, out + out2, acc2, 8);
-              f16_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16_sum_store(&state, output, out, acc0, 8);
+            f16_sum_store(&state, output, out + out1, acc1, 8);
+            f16_sum_store(&state, output, out + out2, acc2, 8);
+            f16_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -7444,10 +7721,9 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7459,61 +7735,63 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = f16_sum_identity(&state);
-              vec acc1 = f16_sum_identity(&state);
-              vec acc2 = f16_sum_identity(&state);
-              vec acc3 = f16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f16_sum_flush(kept[0], acc0);
-              f16_sum_flush(kept[1], acc1);
-              f16_sum_flush(kept[2], acc2);
-              f16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f16_sum_flush(totals[i + 0], acc0);
+              f16_sum_flush(totals[i + 1], acc1);
+              f16_sum_flush(totals[i + 2], acc2);
+              f16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f16_sum_identity(&state);
-            vec acc1 = f16_sum_identity(&state);
-            vec acc2 = f16_sum_identity(&state);
-            vec acc3 = f16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
               acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
               acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
               acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f16_sum_flush(kept[0], acc0);
-            f16_sum_flush(kept[1], acc1);
-            f16_sum_flush(kept[2], acc2);
-            f16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f16_sum_flush(totals[i + 0], acc0);
+            f16_sum_flush(totals[i + 1], acc1);
+            f16_sum_flush(totals[i + 2], acc2);
+            f16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -7748,6 +8026,7 @@ struct f16_sum_slide3s1 {
   const uint16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -7809,6 +8088,7 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7818,10 +8098,10 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -7862,6 +8142,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -7876,6 +8157,7 @@ struct f16_sum_slide3s2 {
   const uint16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -7898,6 +8180,45 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
+        lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
+        lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
+        const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+        f16_sum_store(&state, output, out + c + to_lower, lower, 8);
+        f16_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -7954,6 +8275,7 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7963,11 +8285,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -7975,11 +8297,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8020,6 +8342,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9024,15 +9347,39 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = bf16_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = bf16_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = bf16_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = bf16_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = bf16_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = bf16_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = bf16_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = bf16_sum_load(&state, p + 7 * step, 8);
+        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
+        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -9045,56 +9392,50 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                bf16_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              bf16_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
               acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
               acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
               acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              bf16_sum_store(&state, output, out, acc0, 8);
-              bf16_sum_store(&state, output, out + out1, acc1, 8);
-              bf16_sum_store(&state, output, out + out2, acc2, 8);
-              bf16_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16_sum_store(&state, output, out, acc0, 8);
+            bf16_sum_store(&state, output, out + out1, acc1, 8);
+            bf16_sum_store(&state, output, out + out2, acc2, 8);
+            bf16_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -9205,10 +9546,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9220,61 +9560,63 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = bf16_sum_identity(&state);
-              vec acc1 = bf16_sum_identity(&state);
-              vec acc2 = bf16_sum_identity(&state);
-              vec acc3 = bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              bf16_sum_flush(kept[0], acc0);
-              bf16_sum_flush(kept[1], acc1);
-              bf16_sum_flush(kept[2], acc2);
-              bf16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              bf16_sum_flush(totals[i + 0], acc0);
+              bf16_sum_flush(totals[i + 1], acc1);
+              bf16_sum_flush(totals[i + 2], acc2);
+              bf16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = bf16_sum_identity(&state);
-            vec acc1 = bf16_sum_identity(&state);
-            vec acc2 = bf16_sum_identity(&state);
-            vec acc3 = bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
               acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
               acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
               acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            bf16_sum_flush(kept[0], acc0);
-            bf16_sum_flush(kept[1], acc1);
-            bf16_sum_flush(kept[2], acc2);
-            bf16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            bf16_sum_flush(totals[i + 0], acc0);
+            bf16_sum_flush(totals[i + 1], acc1);
+            bf16_sum_flush(totals[i + 2], acc2);
+            bf16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -9509,6 +9851,7 @@ struct bf16_sum_slide3s1 {
   const uint16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9570,6 +9913,7 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9579,10 +9923,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9623,6 +9967,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9637,6 +9982,7 @@ struct bf16_sum_slide3s2 {
   const uint16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9659,6 +10005,45 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
+        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+        bf16_sum_store(&state, output, out + c + to_lower, lower, 8);
+        bf16_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -9715,6 +10100,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9724,11 +10110,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -9736,11 +10122,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -9781,6 +10167,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -10796,15 +11183,39 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_sum_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f32_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = f32_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = f32_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = f32_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = f32_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = f32_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = f32_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = f32_sum_load(&state, p + 7 * step, 8);
+        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
+        *partial = done ? f32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -10817,56 +11228,50 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f32_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f32_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f32_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f32_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
               acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
               acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
               acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f32_sum_store(&state, output, out, acc0, 8);
-              f32_sum_store(&state, output, out + out1, acc1, 8);
-              f32_sum_store(&state, output, out + out2, acc2, 8);
-              f32_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_sum_store(&state, output, out, acc0, 8);
+            f32_sum_store(&state, output, out + out1, acc1, 8);
+            f32_sum_store(&state, output, out + out2, acc2, 8);
+            f32_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -10984,10 +11389,9 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10999,61 +11403,63 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = f32_sum_identity(&state);
-              vec acc1 = f32_sum_identity(&state);
-              vec acc2 = f32_sum_identity(&state);
-              vec acc3 = f32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f32_sum_flush(kept[0], acc0);
-              f32_sum_flush(kept[1], acc1);
-              f32_sum_flush(kept[2], acc2);
-              f32_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f32_sum_flush(totals[i + 0], acc0);
+              f32_sum_flush(totals[i + 1], acc1);
+              f32_sum_flush(totals[i + 2], acc2);
+              f32_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f32_sum_identity(&state);
-            vec acc1 = f32_sum_identity(&state);
-            vec acc2 = f32_sum_identity(&state);
-            vec acc3 = f32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
               acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
               acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
               acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f32_sum_flush(kept[0], acc0);
-            f32_sum_flush(kept[1], acc1);
-            f32_sum_flush(kept[2], acc2);
-            f32_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f32_sum_flush(totals[i + 0], acc0);
+            f32_sum_flush(totals[i + 1], acc1);
+            f32_sum_flush(totals[i + 2], acc2);
+            f32_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -11315,6 +11721,7 @@ struct f32_sum_slide3s1 {
   const float* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11376,6 +11783,7 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11385,10 +11793,10 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11429,6 +11837,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -11443,6 +11852,7 @@ struct f32_sum_slide3s2 {
   const float* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11465,6 +11875,45 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
+        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+        f32_sum_store(&state, output, out + c + to_lower, lower, 8);
+        f32_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -11521,6 +11970,7 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11530,11 +11980,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11542,11 +11992,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11587,6 +12037,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -12382,6 +12833,7 @@ struct f32_sum_slide5s1 {
   const float* rows[6];
   mask32 inside[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -12453,6 +12905,7 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const mask32 inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
   const mask32 inside5 = pair->inside[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12462,12 +12915,12 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, readable), identity);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12508,6 +12961,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx2_u8(
           pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -12918,15 +13372,39 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_sum_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = f64_sum_load(&state, p + 0 * step, 4);
+        const vec v1 = f64_sum_load(&state, p + 1 * step, 4);
+        const vec v2 = f64_sum_load(&state, p + 2 * step, 4);
+        const vec v3 = f64_sum_load(&state, p + 3 * step, 4);
+        const vec v4 = f64_sum_load(&state, p + 4 * step, 4);
+        const vec v5 = f64_sum_load(&state, p + 5 * step, 4);
+        const vec v6 = f64_sum_load(&state, p + 6 * step, 4);
+        const vec v7 = f64_sum_load(&state, p + 7 * step, 4);
+        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
+        *partial = done ? f64_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -12939,56 +13417,50 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const double* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : f64_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f64_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f64_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f64_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 3)));
                 acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                f64_sum_store(&state, output, out, acc0, least(a.channels, 3));
-                f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f64_sum_store(&state, output, out, acc0, least(a.channels, 3));
+              f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : f64_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f64_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f64_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 4));
               acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 4));
               acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 4));
               acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              f64_sum_store(&state, output, out, acc0, 4);
-              f64_sum_store(&state, output, out + out1, acc1, 4);
-              f64_sum_store(&state, output, out + out2, acc2, 4);
-              f64_sum_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64_sum_store(&state, output, out, acc0, 4);
+            f64_sum_store(&state, output, out + out1, acc1, 4);
+            f64_sum_store(&state, output, out + out2, acc2, 4);
+            f64_sum_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -13319,6 +13791,7 @@ struct f64_sum_slide3s1 {
   const double* rows[4];
   mask64 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -13380,6 +13853,7 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const mask64 inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
   const mask64 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13389,10 +13863,10 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13433,6 +13907,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx2_u4(
           pair.inside[i] = m_between_64(0, 4 * below(row, a.down.inputs));
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -13447,6 +13922,7 @@ struct f64_sum_slide3s2 {
   const double* rows[5];
   mask64 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -13469,6 +13945,45 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 4), identity);
+        const vec shared = v2;
+        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
+        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+        f64_sum_store(&state, output, out + c + to_lower, lower, 4);
+        f64_sum_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
@@ -13525,6 +14040,7 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const mask64 inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
   const mask64 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13534,11 +14050,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13546,11 +14062,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13591,6 +14107,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx2_u4(
           pair.inside[i] = m_between_64(0, 4 * below(row, a.down.inputs));
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -14575,15 +15092,39 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u32_sum_eights(
+    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const uint32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = u32_sum_load(&state, p + 0 * step, 4);
+        const vec v1 = u32_sum_load(&state, p + 1 * step, 4);
+        const vec v2 = u32_sum_load(&state, p + 2 * step, 4);
+        const vec v3 = u32_sum_load(&state, p + 3 * step, 4);
+        const vec v4 = u32_sum_load(&state, p + 4 * step, 4);
+        const vec v5 = u32_sum_load(&state, p + 5 * step, 4);
+        const vec v6 = u32_sum_load(&state, p + 6 * step, 4);
+        const vec v7 = u32_sum_load(&state, p + 7 * step, 4);
+        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
+        *partial = done ? u32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -14596,56 +15137,50 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : u32_sum_identity(&state);
-              vec acc1 = done ? kept[1] : u32_sum_identity(&state);
-              vec acc2 = done ? kept[2] : u32_sum_identity(&state);
-              vec acc3 = done ? kept[3] : u32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 3)));
                 acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                u32_sum_store(&state, output, out, acc0, least(a.channels, 3));
-                u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u32_sum_store(&state, output, out, acc0, least(a.channels, 3));
+              u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : u32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 4));
               acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 4));
               acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 4));
               acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              u32_sum_store(&state, output, out, acc0, 4);
-              u32_sum_store(&state, output, out + out1, acc1, 4);
-              u32_sum_store(&state, output, out + out2, acc2, 4);
-              u32_sum_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u32_sum_store(&state, output, out, acc0, 4);
+            u32_sum_store(&state, output, out + out1, acc1, 4);
+            u32_sum_store(&state, output, out + out2, acc2, 4);
+            u32_sum_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -15005,15 +15540,39 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s32_sum_eights(
+    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const int32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = s32_sum_load(&state, p + 0 * step, 4);
+        const vec v1 = s32_sum_load(&state, p + 1 * step, 4);
+        const vec v2 = s32_sum_load(&state, p + 2 * step, 4);
+        const vec v3 = s32_sum_load(&state, p + 3 * step, 4);
+        const vec v4 = s32_sum_load(&state, p + 4 * step, 4);
+        const vec v5 = s32_sum_load(&state, p + 5 * step, 4);
+        const vec v6 = s32_sum_load(&state, p + 6 * step, 4);
+        const vec v7 = s32_sum_load(&state, p + 7 * step, 4);
+        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
+        *partial = done ? s32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -15026,56 +15585,50 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int32_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : s32_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s32_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s32_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 3)));
                 acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                s32_sum_store(&state, output, out, acc0, least(a.channels, 3));
-                s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s32_sum_store(&state, output, out, acc0, least(a.channels, 3));
+              s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : s32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 4));
               acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 4));
               acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 4));
               acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              s32_sum_store(&state, output, out, acc0, 4);
-              s32_sum_store(&state, output, out + out1, acc1, 4);
-              s32_sum_store(&state, output, out + out2, acc2, 4);
-              s32_sum_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s32_sum_store(&state, output, out, acc0, 4);
+            s32_sum_store(&state, output, out + out1, acc1, 4);
+            s32_sum_store(&state, output, out + out2, acc2, 4);
+            s32_sum_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -15450,15 +16003,39 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s64_sum_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = s64_sum_load(&state, p + 0 * step, 4);
+        const vec v1 = s64_sum_load(&state, p + 1 * step, 4);
+        const vec v2 = s64_sum_load(&state, p + 2 * step, 4);
+        const vec v3 = s64_sum_load(&state, p + 3 * step, 4);
+        const vec v4 = s64_sum_load(&state, p + 4 * step, 4);
+        const vec v5 = s64_sum_load(&state, p + 5 * step, 4);
+        const vec v6 = s64_sum_load(&state, p + 6 * step, 4);
+        const vec v7 = s64_sum_load(&state, p + 7 * step, 4);
+        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
+        *partial = done ? s64_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -15471,56 +16048,50 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : s64_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s64_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s64_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s64_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 3)));
                 acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                s64_sum_store(&state, output, out, acc0, least(a.channels, 3));
-                s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s64_sum_store(&state, output, out, acc0, least(a.channels, 3));
+              s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : s64_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s64_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s64_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 4));
               acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 4));
               acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 4));
               acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              s64_sum_store(&state, output, out, acc0, 4);
-              s64_sum_store(&state, output, out + out1, acc1, 4);
-              s64_sum_store(&state, output, out + out2, acc2, 4);
-              s64_sum_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s64_sum_store(&state, output, out, acc0, 4);
+            s64_sum_store(&state, output, out + out1, acc1, 4);
+            s64_sum_store(&state, output, out + out2, acc2, 4);
+            s64_sum_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -16100,15 +16671,39 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s64half_sum_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = s64half_sum_load(&state, p + 0 * step, 4);
+        const vec v1 = s64half_sum_load(&state, p + 1 * step, 4);
+        const vec v2 = s64half_sum_load(&state, p + 2 * step, 4);
+        const vec v3 = s64half_sum_load(&state, p + 3 * step, 4);
+        const vec v4 = s64half_sum_load(&state, p + 4 * step, 4);
+        const vec v5 = s64half_sum_load(&state, p + 5 * step, 4);
+        const vec v6 = s64half_sum_load(&state, p + 6 * step, 4);
+        const vec v7 = s64half_sum_load(&state, p + 7 * step, 4);
+        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
+        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -16121,56 +16716,50 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 3)));
                 acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                s64half_sum_store(&state, output, out, acc0, least(a.channels, 3));
-                s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s64half_sum_store(&state, output, out, acc0, least(a.channels, 3));
+              s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 4));
               acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 4));
               acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 4));
               acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              s64half_sum_store(&state, output, out, acc0, 4);
-              s64half_sum_store(&state, output, out + out1, acc1, 4);
-              s64half_sum_store(&state, output, out + out2, acc2, 4);
-              s64half_sum_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s64half_sum_store(&state, output, out, acc0, 4);
+            s64half_sum_store(&state, output, out + out1, acc1, 4);
+            s64half_sum_store(&state, output, out + out2, acc2, 4);
+            s64half_sum_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -16579,15 +17168,39 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16nan_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 8);
+        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
+        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -16600,56 +17213,50 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f16nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f16nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f16nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f16nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 8));
               acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 8));
               acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 8));
               acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f16nan_sum_store(&state, output, out, acc0, 8);
-              f16nan_sum_store(&state, output, out + out1, acc1, 8);
-              f16nan_sum_store(&state, output, out + out2, acc2, 8);
-              f16nan_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16nan_sum_store(&state, output, out, acc0, 8);
+            f16nan_sum_store(&state, output, out + out1, acc1, 8);
+            f16nan_sum_store(&state, output, out + out2, acc2, 8);
+            f16nan_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -16760,10 +17367,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16775,61 +17381,63 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = f16nan_sum_identity(&state);
-              vec acc1 = f16nan_sum_identity(&state);
-              vec acc2 = f16nan_sum_identity(&state);
-              vec acc3 = f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f16nan_sum_flush(kept[0], acc0);
-              f16nan_sum_flush(kept[1], acc1);
-              f16nan_sum_flush(kept[2], acc2);
-              f16nan_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f16nan_sum_flush(totals[i + 0], acc0);
+              f16nan_sum_flush(totals[i + 1], acc1);
+              f16nan_sum_flush(totals[i + 2], acc2);
+              f16nan_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f16nan_sum_identity(&state);
-            vec acc1 = f16nan_sum_identity(&state);
-            vec acc2 = f16nan_sum_identity(&state);
-            vec acc3 = f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 8));
               acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 8));
               acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 8));
               acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f16nan_sum_flush(kept[0], acc0);
-            f16nan_sum_flush(kept[1], acc1);
-            f16nan_sum_flush(kept[2], acc2);
-            f16nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f16nan_sum_flush(totals[i + 0], acc0);
+            f16nan_sum_flush(totals[i + 1], acc1);
+            f16nan_sum_flush(totals[i + 2], acc2);
+            f16nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -17142,15 +17750,39 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16nan_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 8);
+        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
+        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -17163,56 +17795,50 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 8));
               acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 8));
               acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 8));
               acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              bf16nan_sum_store(&state, output, out, acc0, 8);
-              bf16nan_sum_store(&state, output, out + out1, acc1, 8);
-              bf16nan_sum_store(&state, output, out + out2, acc2, 8);
-              bf16nan_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16nan_sum_store(&state, output, out, acc0, 8);
+            bf16nan_sum_store(&state, output, out + out1, acc1, 8);
+            bf16nan_sum_store(&state, output, out + out2, acc2, 8);
+            bf16nan_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -17323,10 +17949,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17338,61 +17963,63 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = bf16nan_sum_identity(&state);
-              vec acc1 = bf16nan_sum_identity(&state);
-              vec acc2 = bf16nan_sum_identity(&state);
-              vec acc3 = bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              bf16nan_sum_flush(kept[0], acc0);
-              bf16nan_sum_flush(kept[1], acc1);
-              bf16nan_sum_flush(kept[2], acc2);
-              bf16nan_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              bf16nan_sum_flush(totals[i + 0], acc0);
+              bf16nan_sum_flush(totals[i + 1], acc1);
+              bf16nan_sum_flush(totals[i + 2], acc2);
+              bf16nan_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = bf16nan_sum_identity(&state);
-            vec acc1 = bf16nan_sum_identity(&state);
-            vec acc2 = bf16nan_sum_identity(&state);
-            vec acc3 = bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 8));
               acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 8));
               acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 8));
               acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            bf16nan_sum_flush(kept[0], acc0);
-            bf16nan_sum_flush(kept[1], acc1);
-            bf16nan_sum_flush(kept[2], acc2);
-            bf16nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            bf16nan_sum_flush(totals[i + 0], acc0);
+            bf16nan_sum_flush(totals[i + 1], acc1);
+            bf16nan_sum_flush(totals[i + 2], acc2);
+            bf16nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -17719,15 +18346,39 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx2_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32nan_sum_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 8);
+        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
+        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -17740,56 +18391,50 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f32nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 8));
               acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 8));
               acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 8));
               acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f32nan_sum_store(&state, output, out, acc0, 8);
-              f32nan_sum_store(&state, output, out + out1, acc1, 8);
-              f32nan_sum_store(&state, output, out + out2, acc2, 8);
-              f32nan_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32nan_sum_store(&state, output, out, acc0, 8);
+            f32nan_sum_store(&state, output, out + out1, acc1, 8);
+            f32nan_sum_store(&state, output, out + out2, acc2, 8);
+            f32nan_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -17907,10 +18552,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 64 };
-  double partials[4 * BLOCKS][8];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][8];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17922,61 +18566,63 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[8] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = f32nan_sum_identity(&state);
-              vec acc1 = f32nan_sum_identity(&state);
-              vec acc2 = f32nan_sum_identity(&state);
-              vec acc3 = f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f32nan_sum_flush(kept[0], acc0);
-              f32nan_sum_flush(kept[1], acc1);
-              f32nan_sum_flush(kept[2], acc2);
-              f32nan_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f32nan_sum_flush(totals[i + 0], acc0);
+              f32nan_sum_flush(totals[i + 1], acc1);
+              f32nan_sum_flush(totals[i + 2], acc2);
+              f32nan_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 7) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 7) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 7) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f32nan_sum_identity(&state);
-            vec acc1 = f32nan_sum_identity(&state);
-            vec acc2 = f32nan_sum_identity(&state);
-            vec acc3 = f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 8));
               acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 8));
               acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 8));
               acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 8));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f32nan_sum_flush(kept[0], acc0);
-            f32nan_sum_flush(kept[1], acc1);
-            f32nan_sum_flush(kept[2], acc2);
-            f32nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f32nan_sum_flush(totals[i + 0], acc0);
+            f32nan_sum_flush(totals[i + 1], acc1);
+            f32nan_sum_flush(totals[i + 2], acc2);
+            f32nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 8 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 8 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 8 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 8 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 8 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 8 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 8 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 8 * sizeof(double));
             }
           }
           done += taps;
@@ -18323,15 +18969,39 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64nan_sum_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 4);
+        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 4);
+        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 4);
+        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 4);
+        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 4);
+        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 4);
+        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 4);
+        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 4);
+        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
+        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -18344,56 +19014,50 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 8;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 32) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const double* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 3)));
                 acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                f64nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
-                f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f64nan_sum_store(&state, output, out, acc0, least(a.channels, 3));
+              f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 4));
               acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 4));
               acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 4));
               acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              f64nan_sum_store(&state, output, out, acc0, 4);
-              f64nan_sum_store(&state, output, out + out1, acc1, 4);
-              f64nan_sum_store(&state, output, out + out2, acc2, 4);
-              f64nan_sum_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64nan_sum_store(&state, output, out, acc0, 4);
+            f64nan_sum_store(&state, output, out + out1, acc1, 4);
+            f64nan_sum_store(&state, output, out + out2, acc2, 4);
+            f64nan_sum_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);

@@ -170,15 +170,39 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u8_sum_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 128) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 32, partial++) {
+        const vec v0 = u8_sum_load(&state, p + 0 * step, 32);
+        const vec v1 = u8_sum_load(&state, p + 1 * step, 32);
+        const vec v2 = u8_sum_load(&state, p + 2 * step, 32);
+        const vec v3 = u8_sum_load(&state, p + 3 * step, 32);
+        const vec v4 = u8_sum_load(&state, p + 4 * step, 32);
+        const vec v5 = u8_sum_load(&state, p + 5 * step, 32);
+        const vec v6 = u8_sum_load(&state, p + 6 * step, 32);
+        const vec v7 = u8_sum_load(&state, p + 7 * step, 32);
+        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
+        *partial = done ? u8_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
@@ -191,56 +215,50 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 32) {
-              vec acc0 = done ? kept[0] : u8_sum_identity(&state);
-              vec acc1 = done ? kept[1] : u8_sum_identity(&state);
-              vec acc2 = done ? kept[2] : u8_sum_identity(&state);
-              vec acc3 = done ? kept[3] : u8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 31)));
                 acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 31)));
                 acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 31)));
                 acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 31)));
               }
-              if (done + taps == w->count) {
-                u8_sum_store(&state, output, out, acc0, least(a.channels, 31));
-                u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 31));
-                u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 31));
-                u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u8_sum_store(&state, output, out, acc0, least(a.channels, 31));
+              u8_sum_store(&state, output, out + out1, acc1, least(a.channels, 31));
+              u8_sum_store(&state, output, out + out2, acc2, least(a.channels, 31));
+              u8_sum_store(&state, output, out + out3, acc3, least(a.channels, 31));
               break;
             }
-            vec acc0 = done ? kept[0] : u8_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u8_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u8_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 32));
               acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 32));
               acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 32));
               acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 32));
             }
-            if (done + taps == w->count) {
-              u8_sum_store(&state, output, out, acc0, 32);
-              u8_sum_store(&state, output, out + out1, acc1, 32);
-              u8_sum_store(&state, output, out + out2, acc2, 32);
-              u8_sum_store(&state, output, out + out3, acc3, 32);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u8_sum_store(&state, output, out, acc0, 32);
+            u8_sum_store(&state, output, out + out1, acc1, 32);
+            u8_sum_store(&state, output, out + out2, acc2, 32);
+            u8_sum_store(&state, output, out + out3, acc3, 32);
           }
           done += taps;
         } while (done < w->count);
@@ -355,10 +373,9 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 16 };
-  double partials[4 * BLOCKS][32];
+  enum { BLOCKS = 32 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][32];
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -370,61 +387,63 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[32] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 32) {
-              vec acc0 = u8_sum_identity(&state);
-              vec acc1 = u8_sum_identity(&state);
-              vec acc2 = u8_sum_identity(&state);
-              vec acc3 = u8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, least(a.channels, 31)));
                 acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, least(a.channels, 31)));
                 acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, least(a.channels, 31)));
                 acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, least(a.channels, 31)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              u8_sum_flush(kept[0], acc0);
-              u8_sum_flush(kept[1], acc1);
-              u8_sum_flush(kept[2], acc2);
-              u8_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              u8_sum_flush(totals[i + 0], acc0);
+              u8_sum_flush(totals[i + 1], acc1);
+              u8_sum_flush(totals[i + 2], acc2);
+              u8_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 31) * sizeof(double));
               }
               break;
             }
-            vec acc0 = u8_sum_identity(&state);
-            vec acc1 = u8_sum_identity(&state);
-            vec acc2 = u8_sum_identity(&state);
-            vec acc3 = u8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 32));
               acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 32));
               acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 32));
               acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 32));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            u8_sum_flush(kept[0], acc0);
-            u8_sum_flush(kept[1], acc1);
-            u8_sum_flush(kept[2], acc2);
-            u8_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            u8_sum_flush(totals[i + 0], acc0);
+            u8_sum_flush(totals[i + 1], acc1);
+            u8_sum_flush(totals[i + 2], acc2);
+            u8_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 32 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 32 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 32 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 32 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 32 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 32 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 32 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 32 * sizeof(double));
             }
           }
           done += taps;
@@ -677,6 +696,7 @@ struct u8_sum_slide3s1 {
   const uint8_t* rows[4];
   mask16 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -738,6 +758,7 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const mask16 inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
   const mask16 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -747,10 +768,10 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -791,6 +812,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
           pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -805,6 +827,7 @@ struct u8_sum_slide3s2 {
   const uint8_t* rows[5];
   mask16 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -827,6 +850,45 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct u8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec shared = v2;
+        upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec shared = v2;
+        upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
+        lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
+        const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+        u8_sum_store(&state, output, out + c + to_lower, lower, 32);
+        u8_sum_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u8_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
@@ -883,6 +945,7 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const mask16 inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
   const mask16 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -892,11 +955,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -904,11 +967,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -949,6 +1012,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
           pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -1753,6 +1817,7 @@ struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
   mask16 inside[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -1824,6 +1889,7 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const mask16 inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
   const mask16 inside5 = pair->inside[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1833,12 +1899,12 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, readable), identity);
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1879,6 +1945,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
           pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -2245,15 +2312,39 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s8_sum_eights(
+    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 128) {
+      const int8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 32, partial++) {
+        const vec v0 = s8_sum_load(&state, p + 0 * step, 32);
+        const vec v1 = s8_sum_load(&state, p + 1 * step, 32);
+        const vec v2 = s8_sum_load(&state, p + 2 * step, 32);
+        const vec v3 = s8_sum_load(&state, p + 3 * step, 32);
+        const vec v4 = s8_sum_load(&state, p + 4 * step, 32);
+        const vec v5 = s8_sum_load(&state, p + 5 * step, 32);
+        const vec v6 = s8_sum_load(&state, p + 6 * step, 32);
+        const vec v7 = s8_sum_load(&state, p + 7 * step, 32);
+        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
+        *partial = done ? s8_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
@@ -2266,56 +2357,50 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 32) {
-              vec acc0 = done ? kept[0] : s8_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s8_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s8_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 31)));
                 acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 31)));
                 acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 31)));
                 acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 31)));
               }
-              if (done + taps == w->count) {
-                s8_sum_store(&state, output, out, acc0, least(a.channels, 31));
-                s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 31));
-                s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 31));
-                s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 31));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s8_sum_store(&state, output, out, acc0, least(a.channels, 31));
+              s8_sum_store(&state, output, out + out1, acc1, least(a.channels, 31));
+              s8_sum_store(&state, output, out + out2, acc2, least(a.channels, 31));
+              s8_sum_store(&state, output, out + out3, acc3, least(a.channels, 31));
               break;
             }
-            vec acc0 = done ? kept[0] : s8_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s8_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s8_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 32));
               acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 32));
               acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 32));
               acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 32));
             }
-            if (done + taps == w->count) {
-              s8_sum_store(&state, output, out, acc0, 32);
-              s8_sum_store(&state, output, out + out1, acc1, 32);
-              s8_sum_store(&state, output, out + out2, acc2, 32);
-              s8_sum_store(&state, output, out + out3, acc3, 32);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s8_sum_store(&state, output, out, acc0, 32);
+            s8_sum_store(&state, output, out + out1, acc1, 32);
+            s8_sum_store(&state, output, out + out2, acc2, 32);
+            s8_sum_store(&state, output, out + out3, acc3, 32);
           }
           done += taps;
         } while (done < w->count);
@@ -2430,10 +2515,9 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 128 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 16 };
-  double partials[4 * BLOCKS][32];
+  enum { BLOCKS = 32 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][32];
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2445,61 +2529,63 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 1;
+      const ptrdiff_t lead = a.channels < 1024 ? 0 : skew(window, 32) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[32] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 128 ? taps / 8 * 8 : 0;
+          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 32) {
-              vec acc0 = s8_sum_identity(&state);
-              vec acc1 = s8_sum_identity(&state);
-              vec acc2 = s8_sum_identity(&state);
-              vec acc3 = s8_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, least(a.channels, 31)));
                 acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, least(a.channels, 31)));
                 acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, least(a.channels, 31)));
                 acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, least(a.channels, 31)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              s8_sum_flush(kept[0], acc0);
-              s8_sum_flush(kept[1], acc1);
-              s8_sum_flush(kept[2], acc2);
-              s8_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              s8_sum_flush(totals[i + 0], acc0);
+              s8_sum_flush(totals[i + 1], acc1);
+              s8_sum_flush(totals[i + 2], acc2);
+              s8_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 31) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 31) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 31) * sizeof(double));
               }
               break;
             }
-            vec acc0 = s8_sum_identity(&state);
-            vec acc1 = s8_sum_identity(&state);
-            vec acc2 = s8_sum_identity(&state);
-            vec acc3 = s8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 32));
               acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 32));
               acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 32));
               acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 32));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            s8_sum_flush(kept[0], acc0);
-            s8_sum_flush(kept[1], acc1);
-            s8_sum_flush(kept[2], acc2);
-            s8_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            s8_sum_flush(totals[i + 0], acc0);
+            s8_sum_flush(totals[i + 1], acc1);
+            s8_sum_flush(totals[i + 2], acc2);
+            s8_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 32 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 32 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 32 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 32 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 32 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 32 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 32 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 32 * sizeof(double));
             }
           }
           done += taps;
@@ -2752,6 +2838,7 @@ struct s8_sum_slide3s1 {
   const int8_t* rows[4];
   mask16 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -2813,6 +2900,7 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const mask16 inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
   const mask16 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2822,10 +2910,10 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2866,6 +2954,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
           pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -2880,6 +2969,7 @@ struct s8_sum_slide3s2 {
   const int8_t* rows[5];
   mask16 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -2902,6 +2992,45 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct s8_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
+        const vec shared = v2;
+        upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
+        const vec shared = v2;
+        upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
+        lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
+        const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+        s8_sum_store(&state, output, out + c + to_lower, lower, 32);
+        s8_sum_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s8_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 32, last), columns++) {
@@ -2958,6 +3087,7 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const mask16 inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
   const mask16 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2967,11 +3097,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2979,11 +3109,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3024,6 +3154,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
           pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 32 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -3981,15 +4112,39 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = u16_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = u16_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = u16_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = u16_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = u16_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = u16_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = u16_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = u16_sum_load(&state, p + 7 * step, 16);
+        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
+        *partial = done ? u16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -4002,56 +4157,50 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : u16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : u16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : u16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : u16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                u16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u16_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              u16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              u16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              u16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : u16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 16));
               acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 16));
               acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 16));
               acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              u16_sum_store(&state, output, out, acc0, 16);
-              u16_sum_store(&state, output, out + out1, acc1, 16);
-              u16_sum_store(&state, output, out + out2, acc2, 16);
-              u16_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u16_sum_store(&state, output, out, acc0, 16);
+            u16_sum_store(&state, output, out + out1, acc1, 16);
+            u16_sum_store(&state, output, out + out2, acc2, 16);
+            u16_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -4166,10 +4315,9 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4181,61 +4329,63 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = u16_sum_identity(&state);
-              vec acc1 = u16_sum_identity(&state);
-              vec acc2 = u16_sum_identity(&state);
-              vec acc3 = u16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              u16_sum_flush(kept[0], acc0);
-              u16_sum_flush(kept[1], acc1);
-              u16_sum_flush(kept[2], acc2);
-              u16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              u16_sum_flush(totals[i + 0], acc0);
+              u16_sum_flush(totals[i + 1], acc1);
+              u16_sum_flush(totals[i + 2], acc2);
+              u16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = u16_sum_identity(&state);
-            vec acc1 = u16_sum_identity(&state);
-            vec acc2 = u16_sum_identity(&state);
-            vec acc3 = u16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 16));
               acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 16));
               acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 16));
               acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            u16_sum_flush(kept[0], acc0);
-            u16_sum_flush(kept[1], acc1);
-            u16_sum_flush(kept[2], acc2);
-            u16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            u16_sum_flush(totals[i + 0], acc0);
+            u16_sum_flush(totals[i + 1], acc1);
+            u16_sum_flush(totals[i + 2], acc2);
+            u16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -4488,6 +4638,7 @@ struct u16_sum_slide3s1 {
   const uint16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -4549,6 +4700,7 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4558,10 +4710,10 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4602,6 +4754,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -4616,6 +4769,7 @@ struct u16_sum_slide3s2 {
   const uint16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -4638,6 +4792,45 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct u16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
+        lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
+        const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+        u16_sum_store(&state, output, out + c + to_lower, lower, 16);
+        u16_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct u16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -4694,6 +4887,7 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4703,11 +4897,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4715,11 +4909,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4760,6 +4954,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -5715,15 +5910,39 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s16_sum_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = s16_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = s16_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = s16_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = s16_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = s16_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = s16_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = s16_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = s16_sum_load(&state, p + 7 * step, 16);
+        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
+        *partial = done ? s16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -5736,56 +5955,50 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : s16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                s16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s16_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              s16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              s16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              s16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : s16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 16));
               acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 16));
               acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 16));
               acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              s16_sum_store(&state, output, out, acc0, 16);
-              s16_sum_store(&state, output, out + out1, acc1, 16);
-              s16_sum_store(&state, output, out + out2, acc2, 16);
-              s16_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s16_sum_store(&state, output, out, acc0, 16);
+            s16_sum_store(&state, output, out + out1, acc1, 16);
+            s16_sum_store(&state, output, out + out2, acc2, 16);
+            s16_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -5900,10 +6113,9 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5915,61 +6127,63 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = s16_sum_identity(&state);
-              vec acc1 = s16_sum_identity(&state);
-              vec acc2 = s16_sum_identity(&state);
-              vec acc3 = s16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              s16_sum_flush(kept[0], acc0);
-              s16_sum_flush(kept[1], acc1);
-              s16_sum_flush(kept[2], acc2);
-              s16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              s16_sum_flush(totals[i + 0], acc0);
+              s16_sum_flush(totals[i + 1], acc1);
+              s16_sum_flush(totals[i + 2], acc2);
+              s16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = s16_sum_identity(&state);
-            vec acc1 = s16_sum_identity(&state);
-            vec acc2 = s16_sum_identity(&state);
-            vec acc3 = s16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 16));
               acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 16));
               acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 16));
               acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            s16_sum_flush(kept[0], acc0);
-            s16_sum_flush(kept[1], acc1);
-            s16_sum_flush(kept[2], acc2);
-            s16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            s16_sum_flush(totals[i + 0], acc0);
+            s16_sum_flush(totals[i + 1], acc1);
+            s16_sum_flush(totals[i + 2], acc2);
+            s16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -6222,6 +6436,7 @@ struct s16_sum_slide3s1 {
   const int16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -6283,6 +6498,7 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6292,10 +6508,10 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6336,6 +6552,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -6350,6 +6567,7 @@ struct s16_sum_slide3s2 {
   const int16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -6372,6 +6590,45 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct s16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
+        lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
+        const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+        s16_sum_store(&state, output, out + c + to_lower, lower, 16);
+        s16_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct s16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -6428,6 +6685,7 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6437,11 +6695,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6449,11 +6707,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6494,6 +6752,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -7449,15 +7708,39 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = f16_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = f16_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = f16_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = f16_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = f16_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = f16_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = f16_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = f16_sum_load(&state, p + 7 * step, 16);
+        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
+        *partial = done ? f16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -7470,56 +7753,50 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : f16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                f16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f16_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              f16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              f16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              f16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : f16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 16));
               acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 16));
               acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 16));
               acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              f16_sum_store(&state, output, out, acc0, 16);
-              f16_sum_store(&state, output, out + out1, acc1, 16);
-              f16_sum_store(&state, output, out + out2, acc2, 16);
-              f16_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16_sum_store(&state, output, out, acc0, 16);
+            f16_sum_store(&state, output, out + out1, acc1, 16);
+            f16_sum_store(&state, output, out + out2, acc2, 16);
+            f16_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -7634,10 +7911,9 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7649,61 +7925,63 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = f16_sum_identity(&state);
-              vec acc1 = f16_sum_identity(&state);
-              vec acc2 = f16_sum_identity(&state);
-              vec acc3 = f16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f16_sum_flush(kept[0], acc0);
-              f16_sum_flush(kept[1], acc1);
-              f16_sum_flush(kept[2], acc2);
-              f16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f16_sum_flush(totals[i + 0], acc0);
+              f16_sum_flush(totals[i + 1], acc1);
+              f16_sum_flush(totals[i + 2], acc2);
+              f16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f16_sum_identity(&state);
-            vec acc1 = f16_sum_identity(&state);
-            vec acc2 = f16_sum_identity(&state);
-            vec acc3 = f16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 16));
               acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 16));
               acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 16));
               acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f16_sum_flush(kept[0], acc0);
-            f16_sum_flush(kept[1], acc1);
-            f16_sum_flush(kept[2], acc2);
-            f16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f16_sum_flush(totals[i + 0], acc0);
+            f16_sum_flush(totals[i + 1], acc1);
+            f16_sum_flush(totals[i + 2], acc2);
+            f16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -7956,6 +8234,7 @@ struct f16_sum_slide3s1 {
   const uint16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8017,6 +8296,7 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8026,10 +8306,10 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8070,6 +8350,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -8084,6 +8365,7 @@ struct f16_sum_slide3s2 {
   const uint16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8106,6 +8388,45 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
+        lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
+        lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
+        const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+        f16_sum_store(&state, output, out + c + to_lower, lower, 16);
+        f16_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -8162,6 +8483,7 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8171,11 +8493,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8183,11 +8505,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8228,6 +8550,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9251,15 +9574,39 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = bf16_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = bf16_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = bf16_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = bf16_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = bf16_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = bf16_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = bf16_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = bf16_sum_load(&state, p + 7 * step, 16);
+        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
+        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -9272,56 +9619,50 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
-              vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
-              vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
-              vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                bf16_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              bf16_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              bf16_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              bf16_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              bf16_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 16));
               acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 16));
               acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 16));
               acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              bf16_sum_store(&state, output, out, acc0, 16);
-              bf16_sum_store(&state, output, out + out1, acc1, 16);
-              bf16_sum_store(&state, output, out + out2, acc2, 16);
-              bf16_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16_sum_store(&state, output, out, acc0, 16);
+            bf16_sum_store(&state, output, out + out1, acc1, 16);
+            bf16_sum_store(&state, output, out + out2, acc2, 16);
+            bf16_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -9436,10 +9777,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9451,61 +9791,63 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = bf16_sum_identity(&state);
-              vec acc1 = bf16_sum_identity(&state);
-              vec acc2 = bf16_sum_identity(&state);
-              vec acc3 = bf16_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              bf16_sum_flush(kept[0], acc0);
-              bf16_sum_flush(kept[1], acc1);
-              bf16_sum_flush(kept[2], acc2);
-              bf16_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              bf16_sum_flush(totals[i + 0], acc0);
+              bf16_sum_flush(totals[i + 1], acc1);
+              bf16_sum_flush(totals[i + 2], acc2);
+              bf16_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = bf16_sum_identity(&state);
-            vec acc1 = bf16_sum_identity(&state);
-            vec acc2 = bf16_sum_identity(&state);
-            vec acc3 = bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 16));
               acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 16));
               acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 16));
               acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            bf16_sum_flush(kept[0], acc0);
-            bf16_sum_flush(kept[1], acc1);
-            bf16_sum_flush(kept[2], acc2);
-            bf16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            bf16_sum_flush(totals[i + 0], acc0);
+            bf16_sum_flush(totals[i + 1], acc1);
+            bf16_sum_flush(totals[i + 2], acc2);
+            bf16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -9758,6 +10100,7 @@ struct bf16_sum_slide3s1 {
   const uint16_t* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9819,6 +10162,7 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9828,10 +10172,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9872,6 +10216,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9886,6 +10231,7 @@ struct bf16_sum_slide3s2 {
   const uint16_t* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9908,6 +10254,45 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct bf16_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
+        lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
+        const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+        bf16_sum_store(&state, output, out + c + to_lower, lower, 16);
+        bf16_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct bf16_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -9964,6 +10349,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9973,11 +10359,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -9985,11 +10371,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10030,6 +10416,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -11064,15 +11451,39 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_sum_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = f32_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = f32_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = f32_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = f32_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = f32_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = f32_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = f32_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = f32_sum_load(&state, p + 7 * step, 16);
+        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
+        *partial = done ? f32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -11085,56 +11496,50 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : f32_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f32_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f32_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                f32_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              f32_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              f32_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              f32_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : f32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 16));
               acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 16));
               acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 16));
               acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              f32_sum_store(&state, output, out, acc0, 16);
-              f32_sum_store(&state, output, out + out1, acc1, 16);
-              f32_sum_store(&state, output, out + out2, acc2, 16);
-              f32_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_sum_store(&state, output, out, acc0, 16);
+            f32_sum_store(&state, output, out + out1, acc1, 16);
+            f32_sum_store(&state, output, out + out2, acc2, 16);
+            f32_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -11256,10 +11661,9 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11271,61 +11675,63 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = f32_sum_identity(&state);
-              vec acc1 = f32_sum_identity(&state);
-              vec acc2 = f32_sum_identity(&state);
-              vec acc3 = f32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f32_sum_flush(kept[0], acc0);
-              f32_sum_flush(kept[1], acc1);
-              f32_sum_flush(kept[2], acc2);
-              f32_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f32_sum_flush(totals[i + 0], acc0);
+              f32_sum_flush(totals[i + 1], acc1);
+              f32_sum_flush(totals[i + 2], acc2);
+              f32_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f32_sum_identity(&state);
-            vec acc1 = f32_sum_identity(&state);
-            vec acc2 = f32_sum_identity(&state);
-            vec acc3 = f32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 16));
               acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 16));
               acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 16));
               acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f32_sum_flush(kept[0], acc0);
-            f32_sum_flush(kept[1], acc1);
-            f32_sum_flush(kept[2], acc2);
-            f32_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f32_sum_flush(totals[i + 0], acc0);
+            f32_sum_flush(totals[i + 1], acc1);
+            f32_sum_flush(totals[i + 2], acc2);
+            f32_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -11605,6 +12011,7 @@ struct f32_sum_slide3s1 {
   const float* rows[4];
   mask32 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11666,6 +12073,7 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const mask32 inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
   const mask32 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11675,10 +12083,10 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11719,6 +12127,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -11733,6 +12142,7 @@ struct f32_sum_slide3s2 {
   const float* rows[5];
   mask32 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11755,6 +12165,45 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f32_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec shared = v2;
+        upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
+        lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
+        const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+        f32_sum_store(&state, output, out + c + to_lower, lower, 16);
+        f32_sum_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
@@ -11811,6 +12260,7 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const mask32 inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
   const mask32 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11820,11 +12270,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11832,11 +12282,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11877,6 +12327,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -12695,6 +13146,7 @@ struct f32_sum_slide5s1 {
   const float* rows[6];
   mask32 inside[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -12766,6 +13218,7 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const mask32 inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
   const mask32 inside5 = pair->inside[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12775,12 +13228,12 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, channels), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, channels), identity);
+        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, readable), identity);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12821,6 +13274,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
           pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 16 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -13249,15 +13703,39 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_sum_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f64_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = f64_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = f64_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = f64_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = f64_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = f64_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = f64_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = f64_sum_load(&state, p + 7 * step, 8);
+        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
+        *partial = done ? f64_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -13270,56 +13748,50 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const double* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f64_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f64_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f64_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f64_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f64_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f64_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              f64_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f64_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f64_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f64_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f64_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f64_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 8));
               acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 8));
               acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 8));
               acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f64_sum_store(&state, output, out, acc0, 8);
-              f64_sum_store(&state, output, out + out1, acc1, 8);
-              f64_sum_store(&state, output, out + out2, acc2, 8);
-              f64_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64_sum_store(&state, output, out, acc0, 8);
+            f64_sum_store(&state, output, out + out1, acc1, 8);
+            f64_sum_store(&state, output, out + out2, acc2, 8);
+            f64_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -13672,6 +14144,7 @@ struct f64_sum_slide3s1 {
   const double* rows[4];
   mask64 inside[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -13733,6 +14206,7 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const mask64 inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
   const mask64 inside3 = pair->inside[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13742,10 +14216,10 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13786,6 +14260,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx512_u8(
           pair.inside[i] = m_between_64(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -13800,6 +14275,7 @@ struct f64_sum_slide3s2 {
   const double* rows[5];
   mask64 inside[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -13822,6 +14298,45 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f64_sum_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
+        const vec shared = v2;
+        upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
+        lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
+      }
+      {
+        const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
+        const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+        f64_sum_store(&state, output, out + c + to_lower, lower, 8);
+        f64_sum_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_sum_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -13878,6 +14393,7 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const mask64 inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
   const mask64 inside4 = pair->inside[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13887,11 +14403,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13899,11 +14415,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, channels), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, channels), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, channels), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, channels), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, channels), identity);
+        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
+        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
+        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
+        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13944,6 +14460,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx512_u8(
           pair.inside[i] = m_between_64(0, 8 * below(row, a.down.inputs));
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -14963,15 +15480,39 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u32_sum_eights(
+    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = u32_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = u32_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = u32_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = u32_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = u32_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = u32_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = u32_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = u32_sum_load(&state, p + 7 * step, 8);
+        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
+        *partial = done ? u32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -14984,56 +15525,50 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : u32_sum_identity(&state);
-              vec acc1 = done ? kept[1] : u32_sum_identity(&state);
-              vec acc2 = done ? kept[2] : u32_sum_identity(&state);
-              vec acc3 = done ? kept[3] : u32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                u32_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              u32_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              u32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              u32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              u32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : u32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 8));
               acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 8));
               acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 8));
               acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              u32_sum_store(&state, output, out, acc0, 8);
-              u32_sum_store(&state, output, out + out1, acc1, 8);
-              u32_sum_store(&state, output, out + out2, acc2, 8);
-              u32_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u32_sum_store(&state, output, out, acc0, 8);
+            u32_sum_store(&state, output, out + out1, acc1, 8);
+            u32_sum_store(&state, output, out + out2, acc2, 8);
+            u32_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -15427,15 +15962,39 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s32_sum_eights(
+    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const int32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = s32_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = s32_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = s32_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = s32_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = s32_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = s32_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = s32_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = s32_sum_load(&state, p + 7 * step, 8);
+        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
+        *partial = done ? s32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -15448,56 +16007,50 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 4;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 32) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int32_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : s32_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s32_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s32_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s32_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                s32_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s32_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              s32_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              s32_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              s32_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : s32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 8));
               acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 8));
               acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 8));
               acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              s32_sum_store(&state, output, out, acc0, 8);
-              s32_sum_store(&state, output, out + out1, acc1, 8);
-              s32_sum_store(&state, output, out + out2, acc2, 8);
-              s32_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s32_sum_store(&state, output, out, acc0, 8);
+            s32_sum_store(&state, output, out + out1, acc1, 8);
+            s32_sum_store(&state, output, out + out2, acc2, 8);
+            s32_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -15906,15 +16459,39 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s64_sum_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = s64_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = s64_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = s64_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = s64_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = s64_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = s64_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = s64_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = s64_sum_load(&state, p + 7 * step, 8);
+        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
+        *partial = done ? s64_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -15927,56 +16504,50 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : s64_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s64_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s64_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s64_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                s64_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s64_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              s64_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              s64_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              s64_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : s64_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s64_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s64_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 8));
               acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 8));
               acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 8));
               acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              s64_sum_store(&state, output, out, acc0, 8);
-              s64_sum_store(&state, output, out + out1, acc1, 8);
-              s64_sum_store(&state, output, out + out2, acc2, 8);
-              s64_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s64_sum_store(&state, output, out, acc0, 8);
+            s64_sum_store(&state, output, out + out1, acc1, 8);
+            s64_sum_store(&state, output, out + out2, acc2, 8);
+            s64_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -16606,15 +17177,39 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s64half_sum_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = s64half_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = s64half_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = s64half_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = s64half_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = s64half_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = s64half_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = s64half_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = s64half_sum_load(&state, p + 7 * step, 8);
+        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
+        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -16627,56 +17222,50 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
-              vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
-              vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
-              vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                s64half_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              s64half_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              s64half_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              s64half_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              s64half_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 8));
               acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 8));
               acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 8));
               acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              s64half_sum_store(&state, output, out, acc0, 8);
-              s64half_sum_store(&state, output, out + out1, acc1, 8);
-              s64half_sum_store(&state, output, out + out2, acc2, 8);
-              s64half_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s64half_sum_store(&state, output, out, acc0, 8);
+            s64half_sum_store(&state, output, out + out1, acc1, 8);
+            s64half_sum_store(&state, output, out + out2, acc2, 8);
+            s64half_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -17119,15 +17708,39 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16nan_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 16);
+        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
+        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -17140,56 +17753,50 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f16nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                f16nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f16nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              f16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              f16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              f16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f16nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 16));
               acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 16));
               acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 16));
               acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              f16nan_sum_store(&state, output, out, acc0, 16);
-              f16nan_sum_store(&state, output, out + out1, acc1, 16);
-              f16nan_sum_store(&state, output, out + out2, acc2, 16);
-              f16nan_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16nan_sum_store(&state, output, out, acc0, 16);
+            f16nan_sum_store(&state, output, out + out1, acc1, 16);
+            f16nan_sum_store(&state, output, out + out2, acc2, 16);
+            f16nan_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -17304,10 +17911,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17319,61 +17925,63 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = f16nan_sum_identity(&state);
-              vec acc1 = f16nan_sum_identity(&state);
-              vec acc2 = f16nan_sum_identity(&state);
-              vec acc3 = f16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f16nan_sum_flush(kept[0], acc0);
-              f16nan_sum_flush(kept[1], acc1);
-              f16nan_sum_flush(kept[2], acc2);
-              f16nan_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f16nan_sum_flush(totals[i + 0], acc0);
+              f16nan_sum_flush(totals[i + 1], acc1);
+              f16nan_sum_flush(totals[i + 2], acc2);
+              f16nan_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f16nan_sum_identity(&state);
-            vec acc1 = f16nan_sum_identity(&state);
-            vec acc2 = f16nan_sum_identity(&state);
-            vec acc3 = f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 16));
               acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 16));
               acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 16));
               acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f16nan_sum_flush(kept[0], acc0);
-            f16nan_sum_flush(kept[1], acc1);
-            f16nan_sum_flush(kept[2], acc2);
-            f16nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f16nan_sum_flush(totals[i + 0], acc0);
+            f16nan_sum_flush(totals[i + 1], acc1);
+            f16nan_sum_flush(totals[i + 2], acc2);
+            f16nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -17716,15 +18324,39 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16nan_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 16);
+        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
+        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -17737,56 +18369,50 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              bf16nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              bf16nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              bf16nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              bf16nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 16));
               acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 16));
               acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 16));
               acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              bf16nan_sum_store(&state, output, out, acc0, 16);
-              bf16nan_sum_store(&state, output, out + out1, acc1, 16);
-              bf16nan_sum_store(&state, output, out + out2, acc2, 16);
-              bf16nan_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16nan_sum_store(&state, output, out, acc0, 16);
+            bf16nan_sum_store(&state, output, out + out1, acc1, 16);
+            bf16nan_sum_store(&state, output, out + out2, acc2, 16);
+            bf16nan_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -17901,10 +18527,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -17916,61 +18541,63 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 32) / 2;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 32) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = bf16nan_sum_identity(&state);
-              vec acc1 = bf16nan_sum_identity(&state);
-              vec acc2 = bf16nan_sum_identity(&state);
-              vec acc3 = bf16nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              bf16nan_sum_flush(kept[0], acc0);
-              bf16nan_sum_flush(kept[1], acc1);
-              bf16nan_sum_flush(kept[2], acc2);
-              bf16nan_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              bf16nan_sum_flush(totals[i + 0], acc0);
+              bf16nan_sum_flush(totals[i + 1], acc1);
+              bf16nan_sum_flush(totals[i + 2], acc2);
+              bf16nan_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = bf16nan_sum_identity(&state);
-            vec acc1 = bf16nan_sum_identity(&state);
-            vec acc2 = bf16nan_sum_identity(&state);
-            vec acc3 = bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 16));
               acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 16));
               acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 16));
               acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            bf16nan_sum_flush(kept[0], acc0);
-            bf16nan_sum_flush(kept[1], acc1);
-            bf16nan_sum_flush(kept[2], acc2);
-            bf16nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            bf16nan_sum_flush(totals[i + 0], acc0);
+            bf16nan_sum_flush(totals[i + 1], acc1);
+            bf16nan_sum_flush(totals[i + 2], acc2);
+            bf16nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -18327,15 +18954,39 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__avx512_u16(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32nan_sum_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 64) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 16, partial++) {
+        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 16);
+        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 16);
+        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 16);
+        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 16);
+        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 16);
+        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 16);
+        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 16);
+        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 16);
+        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
+        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
@@ -18348,56 +18999,50 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (done + taps == w->count) {
-                f32nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
-                f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32nan_sum_store(&state, output, out, acc0, least(a.channels, 15));
+              f32nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 15));
+              f32nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 15));
+              f32nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 15));
               break;
             }
-            vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 16));
               acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 16));
               acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 16));
               acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 16));
             }
-            if (done + taps == w->count) {
-              f32nan_sum_store(&state, output, out, acc0, 16);
-              f32nan_sum_store(&state, output, out + out1, acc1, 16);
-              f32nan_sum_store(&state, output, out + out2, acc2, 16);
-              f32nan_sum_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32nan_sum_store(&state, output, out, acc0, 16);
+            f32nan_sum_store(&state, output, out + out1, acc1, 16);
+            f32nan_sum_store(&state, output, out + out2, acc2, 16);
+            f32nan_sum_store(&state, output, out + out3, acc3, 16);
           }
           done += taps;
         } while (done < w->count);
@@ -18519,10 +19164,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
   enum { BLOCKS = 32 };
-  double partials[4 * BLOCKS][16];
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][16];
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18534,61 +19178,63 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 4;
+      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(window, 64) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[16] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 64 ? taps / 8 * 8 : 0;
+          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 16) {
-              vec acc0 = f32nan_sum_identity(&state);
-              vec acc1 = f32nan_sum_identity(&state);
-              vec acc2 = f32nan_sum_identity(&state);
-              vec acc3 = f32nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, least(a.channels, 15)));
                 acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, least(a.channels, 15)));
                 acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, least(a.channels, 15)));
                 acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, least(a.channels, 15)));
               }
-              if (!done) memset(kept, 0, 4 * sizeof *kept);
-              f32nan_sum_flush(kept[0], acc0);
-              f32nan_sum_flush(kept[1], acc1);
-              f32nan_sum_flush(kept[2], acc2);
-              f32nan_sum_flush(kept[3], acc3);
+              if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+              f32nan_sum_flush(totals[i + 0], acc0);
+              f32nan_sum_flush(totals[i + 1], acc1);
+              f32nan_sum_flush(totals[i + 2], acc2);
+              f32nan_sum_flush(totals[i + 3], acc3);
               if (done + taps == w->count) {
-                memcpy((double*) output + out, kept[0], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out1, kept[1], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out2, kept[2], least(a.channels, 15) * sizeof(double));
-                memcpy((double*) output + out + out3, kept[3], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out, totals[i + 0], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out1, totals[i + 1], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out2, totals[i + 2], least(a.channels, 15) * sizeof(double));
+                memcpy((double*) output + out + out3, totals[i + 3], least(a.channels, 15) * sizeof(double));
               }
               break;
             }
-            vec acc0 = f32nan_sum_identity(&state);
-            vec acc1 = f32nan_sum_identity(&state);
-            vec acc2 = f32nan_sum_identity(&state);
-            vec acc3 = f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 16));
               acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 16));
               acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 16));
               acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 16));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f32nan_sum_flush(kept[0], acc0);
-            f32nan_sum_flush(kept[1], acc1);
-            f32nan_sum_flush(kept[2], acc2);
-            f32nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f32nan_sum_flush(totals[i + 0], acc0);
+            f32nan_sum_flush(totals[i + 1], acc1);
+            f32nan_sum_flush(totals[i + 2], acc2);
+            f32nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 16 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 16 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 16 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 16 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 16 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 16 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 16 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 16 * sizeof(double));
             }
           }
           done += taps;
@@ -18965,15 +19611,39 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__avx512_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64nan_sum_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 8);
+        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 8);
+        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 8);
+        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 8);
+        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 8);
+        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 8);
+        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 8);
+        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 8);
+        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
+        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 32 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -18986,56 +19656,50 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 64) / 8;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 64) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const double* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
-              vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
-              vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
-              vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, least(a.channels, 7)));
                 acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f64nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
-                f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f64nan_sum_store(&state, output, out, acc0, least(a.channels, 7));
+              f64nan_sum_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f64nan_sum_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f64nan_sum_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 8));
               acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 8));
               acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 8));
               acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f64nan_sum_store(&state, output, out, acc0, 8);
-              f64nan_sum_store(&state, output, out + out1, acc1, 8);
-              f64nan_sum_store(&state, output, out + out2, acc2, 8);
-              f64nan_sum_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64nan_sum_store(&state, output, out, acc0, 8);
+            f64nan_sum_store(&state, output, out + out1, acc1, 8);
+            f64nan_sum_store(&state, output, out + out2, acc2, 8);
+            f64nan_sum_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);

@@ -2086,3 +2086,1047 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
     }
   }
 }
+
+// ---- x8_max -------------------------------------------------------------------------------------
+
+// Any 8-bit integer. params->flip has the sign bit if the type is not signed as u8 is, and is inverted for min.
+struct x8_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x8_max x8_max_prepare(const struct simdpool_params* params) {
+  const uint8_t a = (uint8_t) (params->min.u8 ^ params->flip), b = (uint8_t) (params->max.u8 ^ params->flip);
+  const uint8_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x8_max) {
+      .flip = v_splat_8(params->flip), .min = v_splat_8(low), .max = v_splat_8(high),
+      .clamps = low != 0x0 || high != 0xff};
+}
+
+INLINE vec x8_max_identity(const struct x8_max* state UNUSED) { return v_splat_8(0x0); }
+INLINE vec x8_max_decode(const struct x8_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x8_max_encode(const struct x8_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_u8(state->max, v_max_u8(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x8_max_fold(vec a, vec b) { return v_max_u8(a, b); }
+
+// Loads `count` elements, or a whole vector of 64 if that is fewer.
+INLINE vec x8_max_load(const struct x8_max* state, const uint8_t* p, ptrdiff_t count) {
+  return x8_max_decode(state, v_load(p, count * 1, 64));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec x8_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint8_t* p) {
+  const struct x8_max state = x8_max_prepare(params);
+  vec acc = x8_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = x8_max_fold(acc, x8_max_load(&state, p + cross->offsets[i], (const uint8_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
+
+INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 64);
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void x8_max_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = x8_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = x8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = x8_max_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, x8_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) x8_max_store(&state, io->output, out, x8_max_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = x8_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void x8_max_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 64, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 64), inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 64 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+      inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 64), identity);
+      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v2, table1);
+      const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
+        partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 64), identity);
+      const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v2, table1);
+      const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
+        x8_max_store(&state, output, out, x8_max_fold(partial1, row), 64);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        x8_max_store(&state, output, out, partial1, 64);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void x8_max_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 1 * channels)));
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside2 = m_between_8(within(-(c - lead + 2 * channels), 64), within(cells - (c - lead + 2 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 64), identity);
+        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 64), identity);
+        const vec v1 = v_permute_8(v0, v2, table1);
+        const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
+        x8_max_store(&state, output, out, x8_max_fold(partial1, row), 64);
+        partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 64);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
+      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = x8_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          x8_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          x8_max_descend3s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 2);
+        }
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  const vec evens = v_add_8(v_lane_numbers_8(), v_lane_numbers_8()), odds = v_add_8(evens, v_splat_8(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 64 * 64;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 64));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 64, 64));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 64));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
+        vec low0, high0;
+        {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + 64, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 128;
+        const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        x8_max_store(&state, output, out + x, result, 64);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 64);
+        vec high = x8_max_load(&state, p + 64, 64);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 128;
+      const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  const vec evens = v_add_8(v_lane_numbers_8(), v_lane_numbers_8()), odds = v_add_8(evens, v_splat_8(1));
+  const vec shifted = v_add_8(v_lane_numbers_8(), v_splat_8(63));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 64 * 64;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 64));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 64, 64));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 64));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x8_max_fold(before, x8_max_decode(&state, v_splat_8(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
+        vec low0, high0;
+        {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + 64, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 128;
+        const vec odd = v_permute_8(low0, high0, odds);
+        const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
+        before = odd;
+        x8_max_store(&state, output, out + x, result, 64);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 64);
+        vec high = x8_max_load(&state, p + 64, 64);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 128;
+      const vec odd = v_permute_8(low0, high0, odds);
+      const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
+      before = odd;
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  const vec evens = v_add_8(v_lane_numbers_8(), v_lane_numbers_8()), odds = v_add_8(evens, v_splat_8(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 64 * 64;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 4 * whole - 0, 64));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 4 * whole - 64, 64));
+  const mask8 valid2 = m_between_8(0, within(a.inputs - 4 * whole - 128, 64));
+  const mask8 valid3 = m_between_8(0, within(a.inputs - 4 * whole - 192, 64));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (4 * (whole + 64));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
+        vec low0, high0;
+        {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + 64, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 128;
+        vec low1, high1;
+        {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + 64, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 128;
+        const vec pairs0 = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        const vec pairs1 = x8_max_fold(v_permute_8(low1, high1, evens), v_permute_8(low1, high1, odds));
+        const vec result = x8_max_fold(v_permute_8(pairs0, pairs1, evens), v_permute_8(pairs0, pairs1, odds));
+        x8_max_store(&state, output, out + x, result, 64);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 64);
+        vec high = x8_max_load(&state, p + 64, 64);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 128;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x8_max_load(&state, p, 64);
+        vec high = x8_max_load(&state, p + 64, 64);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + a.cross.offsets[i], 64));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_8(valid2, low1, identity);
+      high1 = v_select_8(valid3, high1, identity);
+      p += 128;
+      const vec pairs0 = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+      const vec pairs1 = x8_max_fold(v_permute_8(low1, high1, evens), v_permute_8(low1, high1, odds));
+      const vec result = x8_max_fold(v_permute_8(pairs0, pairs1, evens), v_permute_8(pairs0, pairs1, odds));
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  const vec evens = v_add_8(v_lane_numbers_8(), v_lane_numbers_8()), odds = v_add_8(evens, v_splat_8(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 64 * 64;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 64));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 64, 64));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 64));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          vec low = x8_max_load(&state, p, 64);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+          vec high = x8_max_load(&state, p + 64, 64);
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset1, 64));
+          low0 = low, high0 = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 128;
+        const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
+        vec low0, high0;
+        {
+          prefetch_after(p);
+          prefetch_after(p + 64);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          vec low = x8_max_load(&state, p, 64);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+          vec high = x8_max_load(&state, p + 64, 64);
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset1, 64));
+          low0 = low, high0 = high;
+        }
+        p += 128;
+        const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        x8_max_store(&state, output, out + x, result, 64);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 64);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
+        vec low = x8_max_load(&state, p, 64);
+        low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+        vec high = x8_max_load(&state, p + 64, 64);
+        high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset1, 64));
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 128;
+      const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x8_max_identity(&state);
+  const vec evens = v_add_8(v_lane_numbers_8(), v_lane_numbers_8()), odds = v_add_8(evens, v_splat_8(1));
+  const vec shifted = v_add_8(v_lane_numbers_8(), v_splat_8(63));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 64 * 64;
+  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 64));
+  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 64, 64));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 64));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint8_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = x8_max_fold(before, x8_max_decode(&state, v_splat_8(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
+          vec low = x8_max_load(&state, p, 64);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+          low = x8_max_fold(low, x8_max_load(&state, p + offset2, 64));
+          vec high = x8_max_load(&state, p + 64, 64);
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset1, 64));
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset2, 64));
+          low0 = low, high0 = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_8(valid0, low0, identity);
+        high0 = v_select_8(valid1, high0, identity);
+        p += 128;
+        const vec odd = v_permute_8(low0, high0, odds);
+        const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
+        before = odd;
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const uint8_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint8_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x8_max_fold(before, x8_max_decode(&state, v_splat_8(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 64) {
+        vec low0, high0;
+        {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 64 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 64 + offset2);
+          vec low = x8_max_load(&state, p, 64);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+          low = x8_max_fold(low, x8_max_load(&state, p + offset2, 64));
+          vec high = x8_max_load(&state, p + 64, 64);
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset1, 64));
+          high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset2, 64));
+          low0 = low, high0 = high;
+        }
+        p += 128;
+        const vec odd = v_permute_8(low0, high0, odds);
+        const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
+        before = odd;
+        x8_max_store(&state, output, out + x, result, 64);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 64 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 64 + offset2);
+        vec low = x8_max_load(&state, p, 64);
+        low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+        low = x8_max_fold(low, x8_max_load(&state, p + offset2, 64));
+        vec high = x8_max_load(&state, p + 64, 64);
+        high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset1, 64));
+        high = x8_max_fold(high, x8_max_load(&state, p + 64 + offset2, 64));
+        low0 = low, high0 = high;
+      } else {
+        vec low = x8_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x8_max_fold_at_end(&args->unzip.cross, io, params, p + 64);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_8(valid0, low0, identity);
+      high0 = v_select_8(valid1, high0, identity);
+      p += 128;
+      const vec odd = v_permute_8(low0, high0, odds);
+      const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
+      before = odd;
+      x8_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_gather__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x8_max_load(&state, p, 64);
+          vec high = x8_max_load(&state, p + a.apart, 64);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x8_max_fold(low, x8_max_load(&state, p + a.cross.offsets[i], 64));
+            high = x8_max_fold(high, x8_max_load(&state, p + a.apart + a.cross.offsets[i], 64));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x8_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        x8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_gather_2x2__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 64);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
+          vec low = x8_max_load(&state, p, 64);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+          vec high = x8_max_load(&state, p + a.apart, 64);
+          high = x8_max_fold(high, x8_max_load(&state, p + a.apart + offset1, 64));
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, table0);
+        const vec v1 = v_lookup_8(first, second, table1);
+        const vec result = x8_max_fold(v0, v1);
+        x8_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const uint8_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
+          vec low = x8_max_load(&state, p, 64);
+          low = x8_max_fold(low, x8_max_load(&state, p + offset1, 64));
+          vec high = x8_max_load(&state, p + a.apart, 64);
+          high = x8_max_fold(high, x8_max_load(&state, p + a.apart + offset1, 64));
+          first = low, second = high;
+        } else {
+          vec low = x8_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x8_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_8(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = x8_max_fold(v0, v1);
+        x8_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void x8_max_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = x8_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = x8_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = x8_max_fold(row, v_select_8(m_between_8(within(-(cell), 64), within(cells - (cell), 64)), v, x8_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) x8_max_store(&state, io->output, out, x8_max_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = x8_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void x8_max_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
+  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
+      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
+  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
+      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 64, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 64 > cells) {
+      inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+      inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 64), identity);
+      const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v4, table1);
+      const vec v2 = v_permute_8(v0, v4, table2);
+      const vec v3 = v_permute_8(v0, v4, table3);
+      const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
+        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 64), identity);
+      const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 64), identity);
+      const vec v1 = v_permute_8(v0, v4, table1);
+      const vec v2 = v_permute_8(v0, v4, table2);
+      const vec v3 = v_permute_8(v0, v4, table3);
+      const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
+        x8_max_store(&state, output, out, x8_max_fold(partial3, row), 64);
+        prefetch_after(p);
+        prefetch_after((const uint8_t*) output + out);
+        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        x8_max_store(&state, output, out, partial3, 64);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void x8_max_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
+      v_splat_8(1 * channels), v_splat_8(64 - 3 * channels)));
+  const vec table2 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 2 * channels),
+      v_splat_8(2 * channels), v_splat_8(64 - 2 * channels)));
+  const vec table3 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 3 * channels),
+      v_splat_8(3 * channels), v_splat_8(64 - 1 * channels)));
+
+  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
+      const ptrdiff_t c = least(first, last);
+      mask8 inside0 = m_between_8(0, 64), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 64 > cells) {
+        inside0 = m_between_8(within(-(c - lead), 64), within(cells - (c - lead), 64));
+        inside4 = m_between_8(within(-(c - lead + 4 * channels), 64), within(cells - (c - lead + 4 * channels), 64));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const uint8_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 64), identity);
+        const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 64), identity);
+        const vec v1 = v_permute_8(v0, v4, table1);
+        const vec v2 = v_permute_8(v0, v4, table2);
+        const vec v3 = v_permute_8(v0, v4, table3);
+        const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
+        x8_max_store(&state, output, out, x8_max_fold(partial3, row), 64);
+        partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 64, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 256;
+  const ptrdiff_t group = run <= 64 ? a->planes.count : 8192 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 64 ? 0 : dense_rows ? 63 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
+    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 64);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 64) {
+      const ptrdiff_t strips = least((size_t) (run - first + 63) / 64, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = x8_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          x8_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          x8_max_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
+        }
+      }
+    }
+  }
+}

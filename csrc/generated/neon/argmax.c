@@ -73,6 +73,104 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint8_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const uint8_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = u8_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          u8_argmax_store(&state, output, out + c, best, 4);
+          u8_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint8_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const uint8_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const uint8_t* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = u8_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = u8_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          u8_argmax_store(&state, output, out + c, best, 4);
+          u8_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -381,6 +479,104 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint16_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const uint16_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = u16_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          u16_argmax_store(&state, output, out + c, best, 4);
+          u16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint16_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const uint16_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const uint16_t* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = u16_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = u16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          u16_argmax_store(&state, output, out + c, best, 4);
+          u16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -689,6 +885,104 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const int32_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const int32_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const int32_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = s32_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          s32_argmax_store(&state, output, out + c, best, 4);
+          s32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const int32_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const int32_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const int32_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const int32_t* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = s32_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = s32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          s32_argmax_store(&state, output, out + c, best, 4);
+          s32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -995,6 +1289,104 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 2) {
+        const int64_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const int64_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
+        const int64_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
+          vec best = s64_argmax_load(&state, row0 + c, 2), best_index = index00;
+          {
+            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          s64_argmax_store(&state, output, out + c, best, 2);
+          s64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 2);
+          if (c + 2 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 2) {
+        const int64_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const int64_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
+        const int64_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
+        const int64_t* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
+          vec best = s64_argmax_load(&state, row0 + c, 2), best_index = index00;
+          {
+            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 2), v_index = index02;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 2), v_index = index12;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 2), v_index = index20;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 2), v_index = index21;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = s64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 2), v_index = index22;
+            const mask64 wins = s64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          s64_argmax_store(&state, output, out + c, best, 2);
+          s64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 2);
+          if (c + 2 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -1303,6 +1695,104 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint16_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const uint16_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = f16_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          f16_argmax_store(&state, output, out + c, best, 4);
+          f16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint16_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const uint16_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const uint16_t* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = f16_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = f16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          f16_argmax_store(&state, output, out + c, best, 4);
+          f16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -1611,6 +2101,104 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint16_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const uint16_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = bf16_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          bf16_argmax_store(&state, output, out + c, best, 4);
+          bf16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const uint16_t* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const uint16_t* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const uint16_t* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = bf16_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = bf16_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          bf16_argmax_store(&state, output, out + c, best, 4);
+          bf16_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -1919,6 +2507,104 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
+        const float* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const float* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
+        const float* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = f32_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          f32_argmax_store(&state, output, out + c, best, 4);
+          f32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
+        const float* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const float* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
+        const float* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
+        const float* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
+          vec best = f32_argmax_load(&state, row0 + c, 4), best_index = index00;
+          {
+            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
+            const mask32 wins = f32_argmax_beats(&state, v, best);
+            best = v_select_32(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          f32_argmax_store(&state, output, out + c, best, 4);
+          f32_argmax_store_index(a.index_bytes, indices, out + c, best_index, 4);
+          if (c + 4 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;
@@ -2225,6 +2911,104 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
       const struct simdpool_window window = a.spans.windows[w];
       const ptrdiff_t base = io->extra + y * a.spans.rows.extra + window.index, scale = a.scale_cross ? window.count : 1;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      if (window.count == 2 && a.cross.count == 2 && !prior && count == 2) {
+        const double* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const double* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
+        const double* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
+          vec best = f64_argmax_load(&state, row0 + c, 2), best_index = index00;
+          {
+            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          f64_argmax_store(&state, output, out + c, best, 2);
+          f64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 2);
+          if (c + 2 == a.spans.channels) break;
+        }
+        continue;
+      }
+      if (window.count == 3 && a.cross.count == 3 && !prior && count == 2) {
+        const double* const p = input + y * a.spans.rows.input + window.first;
+        const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+        const double* const row0 = p + a.cross.offsets[0];
+        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
+        const double* const row1 = p + a.cross.offsets[1];
+        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
+        const double* const row2 = p + a.cross.offsets[2];
+        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
+        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
+          vec best = f64_argmax_load(&state, row0 + c, 2), best_index = index00;
+          {
+            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 2), v_index = index02;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 2), v_index = index12;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 2), v_index = index20;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 2), v_index = index21;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          {
+            const vec v = f64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 2), v_index = index22;
+            const mask64 wins = f64_argmax_beats(&state, v, best);
+            best = v_select_64(wins, v, best);
+            best_index = v_select_64(wins, v_index, best_index);
+          }
+          f64_argmax_store(&state, output, out + c, best, 2);
+          f64_argmax_store_index(a.index_bytes, indices, out + c, best_index, 2);
+          if (c + 2 == a.spans.channels) break;
+        }
+        continue;
+      }
       for (ptrdiff_t c = 0;; c = least(c + block, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride + c;

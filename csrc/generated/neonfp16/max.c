@@ -142,15 +142,39 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__neonfp16_u8(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16_max state = f16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 32) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 8, partial++) {
+        const vec v0 = f16_max_load(&state, p + 0 * step, 8);
+        const vec v1 = f16_max_load(&state, p + 1 * step, 8);
+        const vec v2 = f16_max_load(&state, p + 2 * step, 8);
+        const vec v3 = f16_max_load(&state, p + 3 * step, 8);
+        const vec v4 = f16_max_load(&state, p + 4 * step, 8);
+        const vec v5 = f16_max_load(&state, p + 5 * step, 8);
+        const vec v6 = f16_max_load(&state, p + 6 * step, 8);
+        const vec v7 = f16_max_load(&state, p + 7 * step, 8);
+        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
+        *partial = done ? f16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
@@ -163,56 +187,50 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
+      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(window, 16) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 32 ? taps / 8 * 8 : 0;
+          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : f16_max_identity(&state);
-              vec acc1 = done ? kept[1] : f16_max_identity(&state);
-              vec acc2 = done ? kept[2] : f16_max_identity(&state);
-              vec acc3 = done ? kept[3] : f16_max_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f16_max_fold(acc0, f16_max_load(&state, p, least(a.channels, 7)));
                 acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, least(a.channels, 7)));
                 acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, least(a.channels, 7)));
                 acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, least(a.channels, 7)));
               }
-              if (done + taps == w->count) {
-                f16_max_store(&state, output, out, acc0, least(a.channels, 7));
-                f16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                f16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                f16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f16_max_store(&state, output, out, acc0, least(a.channels, 7));
+              f16_max_store(&state, output, out + out1, acc1, least(a.channels, 7));
+              f16_max_store(&state, output, out + out2, acc2, least(a.channels, 7));
+              f16_max_store(&state, output, out + out3, acc3, least(a.channels, 7));
               break;
             }
-            vec acc0 = done ? kept[0] : f16_max_identity(&state);
-            vec acc1 = done ? kept[1] : f16_max_identity(&state);
-            vec acc2 = done ? kept[2] : f16_max_identity(&state);
-            vec acc3 = done ? kept[3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 8));
               acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 8));
               acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 8));
               acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 8));
             }
-            if (done + taps == w->count) {
-              f16_max_store(&state, output, out, acc0, 8);
-              f16_max_store(&state, output, out + out1, acc1, 8);
-              f16_max_store(&state, output, out + out2, acc2, 8);
-              f16_max_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16_max_store(&state, output, out, acc0, 8);
+            f16_max_store(&state, output, out + out1, acc1, 8);
+            f16_max_store(&state, output, out + out2, acc2, 8);
+            f16_max_store(&state, output, out + out3, acc3, 8);
           }
           done += taps;
         } while (done < w->count);
@@ -476,6 +494,7 @@ void simdpool_f16_maxpool_minmax_ukernel_scan__neonfp16_u8(
 struct f16_max_slide3s1 {
   const uint16_t* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -528,6 +547,7 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const uint16_t* const row1 = pair->rows[1];
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -537,10 +557,10 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec shared = f16_max_fold(v1, v2);
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v3);
@@ -580,6 +600,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neonfp16_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -593,6 +614,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neonfp16_u8(
 struct f16_max_slide3s2 {
   const uint16_t* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -609,6 +631,45 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec shared = v2;
+        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
+        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
+        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f16_max_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
@@ -660,6 +721,7 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
   const uint16_t* const row2 = pair->rows[2];
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -669,11 +731,11 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
         lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
@@ -681,11 +743,11 @@ OUT_OF_LINE void f16_max_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
         lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
@@ -725,6 +787,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neonfp16_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -1547,6 +1610,7 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
 struct f16_max_slide5s1 {
   const uint16_t* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -1605,6 +1669,7 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const uint16_t* const row3 = pair->rows[3];
   const uint16_t* const row4 = pair->rows[4];
   const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1614,12 +1679,12 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f16_max_load(&state, row0 + at, channels);
-        const vec v1 = f16_max_load(&state, row1 + at, channels);
-        const vec v2 = f16_max_load(&state, row2 + at, channels);
-        const vec v3 = f16_max_load(&state, row3 + at, channels);
-        const vec v4 = f16_max_load(&state, row4 + at, channels);
-        const vec v5 = f16_max_load(&state, row5 + at, channels);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
+        const vec v5 = f16_max_load(&state, row5 + at, readable);
         const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v5);
@@ -1659,6 +1724,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 8 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);

@@ -128,15 +128,39 @@ void simdpool_u8_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u8_max_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = u8_max_load(&state, p + 0 * step, 1);
+        const vec v1 = u8_max_load(&state, p + 1 * step, 1);
+        const vec v2 = u8_max_load(&state, p + 2 * step, 1);
+        const vec v3 = u8_max_load(&state, p + 3 * step, 1);
+        const vec v4 = u8_max_load(&state, p + 4 * step, 1);
+        const vec v5 = u8_max_load(&state, p + 5 * step, 1);
+        const vec v6 = u8_max_load(&state, p + 6 * step, 1);
+        const vec v7 = u8_max_load(&state, p + 7 * step, 1);
+        const vec folded = u8_max_fold(u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)), u8_max_fold(u8_max_fold(v4, v5), u8_max_fold(v6, v7)));
+        *partial = done ? u8_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_max state = u8_max_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -149,35 +173,33 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u8_max_identity(&state);
-            vec acc1 = done ? kept[1] : u8_max_identity(&state);
-            vec acc2 = done ? kept[2] : u8_max_identity(&state);
-            vec acc3 = done ? kept[3] : u8_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u8_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 1));
               acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 1));
               acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 1));
               acc3 = u8_max_fold(acc3, u8_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              u8_max_store(&state, output, out, acc0, 1);
-              u8_max_store(&state, output, out + out1, acc1, 1);
-              u8_max_store(&state, output, out + out2, acc2, 1);
-              u8_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u8_max_store(&state, output, out, acc0, 1);
+            u8_max_store(&state, output, out + out1, acc1, 1);
+            u8_max_store(&state, output, out + out2, acc2, 1);
+            u8_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -311,15 +333,39 @@ void simdpool_s8_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s8_max_eights(
+    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s8_max_load(&state, p + 0 * step, 1);
+        const vec v1 = s8_max_load(&state, p + 1 * step, 1);
+        const vec v2 = s8_max_load(&state, p + 2 * step, 1);
+        const vec v3 = s8_max_load(&state, p + 3 * step, 1);
+        const vec v4 = s8_max_load(&state, p + 4 * step, 1);
+        const vec v5 = s8_max_load(&state, p + 5 * step, 1);
+        const vec v6 = s8_max_load(&state, p + 6 * step, 1);
+        const vec v7 = s8_max_load(&state, p + 7 * step, 1);
+        const vec folded = s8_max_fold(s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)), s8_max_fold(s8_max_fold(v4, v5), s8_max_fold(v6, v7)));
+        *partial = done ? s8_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_max state = s8_max_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -332,35 +378,33 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s8_max_identity(&state);
-            vec acc1 = done ? kept[1] : s8_max_identity(&state);
-            vec acc2 = done ? kept[2] : s8_max_identity(&state);
-            vec acc3 = done ? kept[3] : s8_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s8_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 1));
               acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 1));
               acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 1));
               acc3 = s8_max_fold(acc3, s8_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s8_max_store(&state, output, out, acc0, 1);
-              s8_max_store(&state, output, out + out1, acc1, 1);
-              s8_max_store(&state, output, out + out2, acc2, 1);
-              s8_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s8_max_store(&state, output, out, acc0, 1);
+            s8_max_store(&state, output, out + out1, acc1, 1);
+            s8_max_store(&state, output, out + out2, acc2, 1);
+            s8_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -494,15 +538,39 @@ void simdpool_u16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = u16_max_load(&state, p + 0 * step, 1);
+        const vec v1 = u16_max_load(&state, p + 1 * step, 1);
+        const vec v2 = u16_max_load(&state, p + 2 * step, 1);
+        const vec v3 = u16_max_load(&state, p + 3 * step, 1);
+        const vec v4 = u16_max_load(&state, p + 4 * step, 1);
+        const vec v5 = u16_max_load(&state, p + 5 * step, 1);
+        const vec v6 = u16_max_load(&state, p + 6 * step, 1);
+        const vec v7 = u16_max_load(&state, p + 7 * step, 1);
+        const vec folded = u16_max_fold(u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)), u16_max_fold(u16_max_fold(v4, v5), u16_max_fold(v6, v7)));
+        *partial = done ? u16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_max state = u16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -515,35 +583,33 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u16_max_identity(&state);
-            vec acc1 = done ? kept[1] : u16_max_identity(&state);
-            vec acc2 = done ? kept[2] : u16_max_identity(&state);
-            vec acc3 = done ? kept[3] : u16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 1));
               acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 1));
               acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 1));
               acc3 = u16_max_fold(acc3, u16_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              u16_max_store(&state, output, out, acc0, 1);
-              u16_max_store(&state, output, out + out1, acc1, 1);
-              u16_max_store(&state, output, out + out2, acc2, 1);
-              u16_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u16_max_store(&state, output, out, acc0, 1);
+            u16_max_store(&state, output, out + out1, acc1, 1);
+            u16_max_store(&state, output, out + out2, acc2, 1);
+            u16_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -677,15 +743,39 @@ void simdpool_s16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s16_max_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s16_max_load(&state, p + 0 * step, 1);
+        const vec v1 = s16_max_load(&state, p + 1 * step, 1);
+        const vec v2 = s16_max_load(&state, p + 2 * step, 1);
+        const vec v3 = s16_max_load(&state, p + 3 * step, 1);
+        const vec v4 = s16_max_load(&state, p + 4 * step, 1);
+        const vec v5 = s16_max_load(&state, p + 5 * step, 1);
+        const vec v6 = s16_max_load(&state, p + 6 * step, 1);
+        const vec v7 = s16_max_load(&state, p + 7 * step, 1);
+        const vec folded = s16_max_fold(s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)), s16_max_fold(s16_max_fold(v4, v5), s16_max_fold(v6, v7)));
+        *partial = done ? s16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_max state = s16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -698,35 +788,33 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s16_max_identity(&state);
-            vec acc1 = done ? kept[1] : s16_max_identity(&state);
-            vec acc2 = done ? kept[2] : s16_max_identity(&state);
-            vec acc3 = done ? kept[3] : s16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 1));
               acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 1));
               acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 1));
               acc3 = s16_max_fold(acc3, s16_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s16_max_store(&state, output, out, acc0, 1);
-              s16_max_store(&state, output, out + out1, acc1, 1);
-              s16_max_store(&state, output, out + out2, acc2, 1);
-              s16_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s16_max_store(&state, output, out, acc0, 1);
+            s16_max_store(&state, output, out + out1, acc1, 1);
+            s16_max_store(&state, output, out + out2, acc2, 1);
+            s16_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -879,15 +967,39 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16_max state = f16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f16_max_load(&state, p + 0 * step, 1);
+        const vec v1 = f16_max_load(&state, p + 1 * step, 1);
+        const vec v2 = f16_max_load(&state, p + 2 * step, 1);
+        const vec v3 = f16_max_load(&state, p + 3 * step, 1);
+        const vec v4 = f16_max_load(&state, p + 4 * step, 1);
+        const vec v5 = f16_max_load(&state, p + 5 * step, 1);
+        const vec v6 = f16_max_load(&state, p + 6 * step, 1);
+        const vec v7 = f16_max_load(&state, p + 7 * step, 1);
+        const vec folded = f16_max_fold(f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), f16_max_fold(f16_max_fold(v4, v5), f16_max_fold(v6, v7)));
+        *partial = done ? f16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_max state = f16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -900,35 +1012,33 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f16_max_identity(&state);
-            vec acc1 = done ? kept[1] : f16_max_identity(&state);
-            vec acc2 = done ? kept[2] : f16_max_identity(&state);
-            vec acc3 = done ? kept[3] : f16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 1));
               acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 1));
               acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 1));
               acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f16_max_store(&state, output, out, acc0, 1);
-              f16_max_store(&state, output, out + out1, acc1, 1);
-              f16_max_store(&state, output, out + out2, acc2, 1);
-              f16_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16_max_store(&state, output, out, acc0, 1);
+            f16_max_store(&state, output, out + out1, acc1, 1);
+            f16_max_store(&state, output, out + out2, acc2, 1);
+            f16_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1081,15 +1191,39 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16_max_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16_max state = bf16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = bf16_max_load(&state, p + 0 * step, 1);
+        const vec v1 = bf16_max_load(&state, p + 1 * step, 1);
+        const vec v2 = bf16_max_load(&state, p + 2 * step, 1);
+        const vec v3 = bf16_max_load(&state, p + 3 * step, 1);
+        const vec v4 = bf16_max_load(&state, p + 4 * step, 1);
+        const vec v5 = bf16_max_load(&state, p + 5 * step, 1);
+        const vec v6 = bf16_max_load(&state, p + 6 * step, 1);
+        const vec v7 = bf16_max_load(&state, p + 7 * step, 1);
+        const vec folded = bf16_max_fold(bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), bf16_max_fold(bf16_max_fold(v4, v5), bf16_max_fold(v6, v7)));
+        *partial = done ? bf16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_max state = bf16_max_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1102,35 +1236,33 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) bf16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : bf16_max_identity(&state);
-            vec acc1 = done ? kept[1] : bf16_max_identity(&state);
-            vec acc2 = done ? kept[2] : bf16_max_identity(&state);
-            vec acc3 = done ? kept[3] : bf16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : bf16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 1));
               acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 1));
               acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 1));
               acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              bf16_max_store(&state, output, out, acc0, 1);
-              bf16_max_store(&state, output, out + out1, acc1, 1);
-              bf16_max_store(&state, output, out + out2, acc2, 1);
-              bf16_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16_max_store(&state, output, out, acc0, 1);
+            bf16_max_store(&state, output, out + out1, acc1, 1);
+            bf16_max_store(&state, output, out + out2, acc2, 1);
+            bf16_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1264,15 +1396,39 @@ void simdpool_f32_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_max_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f32_max_load(&state, p + 0 * step, 1);
+        const vec v1 = f32_max_load(&state, p + 1 * step, 1);
+        const vec v2 = f32_max_load(&state, p + 2 * step, 1);
+        const vec v3 = f32_max_load(&state, p + 3 * step, 1);
+        const vec v4 = f32_max_load(&state, p + 4 * step, 1);
+        const vec v5 = f32_max_load(&state, p + 5 * step, 1);
+        const vec v6 = f32_max_load(&state, p + 6 * step, 1);
+        const vec v7 = f32_max_load(&state, p + 7 * step, 1);
+        const vec folded = f32_max_fold(f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)), f32_max_fold(f32_max_fold(v4, v5), f32_max_fold(v6, v7)));
+        *partial = done ? f32_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_max state = f32_max_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1285,35 +1441,33 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f32_max_identity(&state);
-            vec acc1 = done ? kept[1] : f32_max_identity(&state);
-            vec acc2 = done ? kept[2] : f32_max_identity(&state);
-            vec acc3 = done ? kept[3] : f32_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const float* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f32_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 1));
               acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 1));
               acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 1));
               acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f32_max_store(&state, output, out, acc0, 1);
-              f32_max_store(&state, output, out + out1, acc1, 1);
-              f32_max_store(&state, output, out + out2, acc2, 1);
-              f32_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_max_store(&state, output, out, acc0, 1);
+            f32_max_store(&state, output, out + out1, acc1, 1);
+            f32_max_store(&state, output, out + out2, acc2, 1);
+            f32_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1447,15 +1601,39 @@ void simdpool_f64_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_max_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_max state = f64_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f64_max_load(&state, p + 0 * step, 1);
+        const vec v1 = f64_max_load(&state, p + 1 * step, 1);
+        const vec v2 = f64_max_load(&state, p + 2 * step, 1);
+        const vec v3 = f64_max_load(&state, p + 3 * step, 1);
+        const vec v4 = f64_max_load(&state, p + 4 * step, 1);
+        const vec v5 = f64_max_load(&state, p + 5 * step, 1);
+        const vec v6 = f64_max_load(&state, p + 6 * step, 1);
+        const vec v7 = f64_max_load(&state, p + 7 * step, 1);
+        const vec folded = f64_max_fold(f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)), f64_max_fold(f64_max_fold(v4, v5), f64_max_fold(v6, v7)));
+        *partial = done ? f64_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_max state = f64_max_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1468,35 +1646,447 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f64_max_identity(&state);
-            vec acc1 = done ? kept[1] : f64_max_identity(&state);
-            vec acc2 = done ? kept[2] : f64_max_identity(&state);
-            vec acc3 = done ? kept[3] : f64_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const double* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f64_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 1));
               acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 1));
               acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 1));
               acc3 = f64_max_fold(acc3, f64_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f64_max_store(&state, output, out, acc0, 1);
-              f64_max_store(&state, output, out + out1, acc1, 1);
-              f64_max_store(&state, output, out + out2, acc2, 1);
-              f64_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
+            f64_max_store(&state, output, out, acc0, 1);
+            f64_max_store(&state, output, out + out1, acc1, 1);
+            f64_max_store(&state, output, out + out2, acc2, 1);
+            f64_max_store(&state, output, out + out3, acc3, 1);
+          }
+          done += taps;
+        } while (done < w->count);
+      }
+    }
+  }
+}
+
+// ---- x8_max -------------------------------------------------------------------------------------
+
+// Any 8-bit integer. params->flip has the sign bit if the type is not signed as u8 is, and is inverted for min.
+struct x8_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x8_max x8_max_prepare(const struct simdpool_params* params) {
+  const uint8_t a = (uint8_t) (params->min.u8 ^ params->flip), b = (uint8_t) (params->max.u8 ^ params->flip);
+  const uint8_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x8_max) {
+      .flip = v_splat_8(params->flip), .min = v_splat_8(low), .max = v_splat_8(high),
+      .clamps = low != 0x0 || high != 0xff};
+}
+
+INLINE vec x8_max_identity(const struct x8_max* state UNUSED) { return v_splat_8(0x0); }
+INLINE vec x8_max_decode(const struct x8_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x8_max_encode(const struct x8_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_u8(state->max, v_max_u8(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x8_max_fold(vec a, vec b) { return v_max_u8(a, b); }
+
+// Loads `count` elements, or a whole vector of 1 if that is fewer.
+INLINE vec x8_max_load(const struct x8_max* state, const uint8_t* p, ptrdiff_t count) {
+  return x8_max_decode(state, v_load(p, count * 1, 1));
+}
+
+INLINE void x8_max_store(const struct x8_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((uint8_t*) output + offset, x8_max_encode(state, v), count * 1, 1);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x8_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
+        vec acc = first ? x8_max_load(&state, (const uint8_t*) output + c, left) : x8_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x8_max_fold(acc, x8_max_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x8_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_9p__scalar_u1(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    x8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x8_max state = x8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 1;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
+        const size_t offset = input_offset + c * sizeof(uint8_t);
+        const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 1);
+        const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 1);
+        const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 1);
+        const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 1);
+        const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 1);
+        const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 1);
+        const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 1);
+        const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 1);
+        const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 1);
+        x8_max_store(&state, output, c, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 1);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(uint8_t);
+      const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 1);
+      const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 1);
+      const vec v2 = x8_max_load(&state, (const uint8_t*) (i2 + offset), 1);
+      const vec v3 = x8_max_load(&state, (const uint8_t*) (i3 + offset), 1);
+      const vec v4 = x8_max_load(&state, (const uint8_t*) (i4 + offset), 1);
+      const vec v5 = x8_max_load(&state, (const uint8_t*) (i5 + offset), 1);
+      const vec v6 = x8_max_load(&state, (const uint8_t*) (i6 + offset), 1);
+      const vec v7 = x8_max_load(&state, (const uint8_t*) (i7 + offset), 1);
+      const vec v8 = x8_max_load(&state, (const uint8_t*) (i8 + offset), 1);
+      x8_max_store(&state, output, last, x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, x8_max_fold(v7, v8)))), 1);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void x8_max_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = x8_max_load(&state, p + 0 * step, 1);
+        const vec v1 = x8_max_load(&state, p + 1 * step, 1);
+        const vec v2 = x8_max_load(&state, p + 2 * step, 1);
+        const vec v3 = x8_max_load(&state, p + 3 * step, 1);
+        const vec v4 = x8_max_load(&state, p + 4 * step, 1);
+        const vec v5 = x8_max_load(&state, p + 5 * step, 1);
+        const vec v6 = x8_max_load(&state, p + 6 * step, 1);
+        const vec v7 = x8_max_load(&state, p + 7 * step, 1);
+        const vec folded = x8_max_fold(x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)), x8_max_fold(x8_max_fold(v4, v5), x8_max_fold(v6, v7)));
+        *partial = done ? x8_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_spans__scalar_u1(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x8_max state = x8_max_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  const bool wide = a.channels >= 4;
+  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
+    ptrdiff_t start = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) x8_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
+            const ptrdiff_t c = within(next, last), out = start + c;
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : x8_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : x8_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : x8_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : x8_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
+              acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 1));
+              acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 1));
+              acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 1));
+              acc3 = x8_max_fold(acc3, x8_max_load(&state, p + in3, 1));
             }
+            x8_max_store(&state, output, out, acc0, 1);
+            x8_max_store(&state, output, out + out1, acc1, 1);
+            x8_max_store(&state, output, out + out2, acc2, 1);
+            x8_max_store(&state, output, out + out3, acc3, 1);
+          }
+          done += taps;
+        } while (done < w->count);
+      }
+    }
+  }
+}
+
+// ---- x16_max ------------------------------------------------------------------------------------
+
+// Any 16-bit integer. params->flip has the sign bit if the type is not signed as s16 is, and is inverted for min.
+struct x16_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x16_max x16_max_prepare(const struct simdpool_params* params) {
+  const int16_t a = (int16_t) (params->min.u16 ^ params->flip), b = (int16_t) (params->max.u16 ^ params->flip);
+  const uint16_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x16_max) {
+      .flip = v_splat_16(params->flip), .min = v_splat_16(low), .max = v_splat_16(high),
+      .clamps = low != 0x8000 || high != 0x7fff};
+}
+
+INLINE vec x16_max_identity(const struct x16_max* state UNUSED) { return v_splat_16(0x8000); }
+INLINE vec x16_max_decode(const struct x16_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x16_max_encode(const struct x16_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x16_max_fold(vec a, vec b) { return v_max_s16(a, b); }
+
+// Loads `count` elements, or a whole vector of 1 if that is fewer.
+INLINE vec x16_max_load(const struct x16_max* state, const int16_t* p, ptrdiff_t count) {
+  return x16_max_decode(state, v_load(p, count * 2, 2));
+}
+
+INLINE void x16_max_store(const struct x16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int16_t*) output + offset, x16_max_encode(state, v), count * 2, 2);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x16_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
+        vec acc = first ? x16_max_load(&state, (const int16_t*) output + c, left) : x16_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x16_max_fold(acc, x16_max_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x16_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_9p__scalar_u1(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    x16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x16_max state = x16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 1;
+  for (;;) {
+    {
+      ptrdiff_t c = 0;
+      for (; c < last; c += 1) {
+        const size_t offset = input_offset + c * sizeof(int16_t);
+        const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 1);
+        const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 1);
+        const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 1);
+        const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 1);
+        const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 1);
+        const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 1);
+        const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 1);
+        const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 1);
+        const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 1);
+        x16_max_store(&state, output, c, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 1);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = input_offset + last * sizeof(int16_t);
+      const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 1);
+      const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 1);
+      const vec v2 = x16_max_load(&state, (const int16_t*) (i2 + offset), 1);
+      const vec v3 = x16_max_load(&state, (const int16_t*) (i3 + offset), 1);
+      const vec v4 = x16_max_load(&state, (const int16_t*) (i4 + offset), 1);
+      const vec v5 = x16_max_load(&state, (const int16_t*) (i5 + offset), 1);
+      const vec v6 = x16_max_load(&state, (const int16_t*) (i6 + offset), 1);
+      const vec v7 = x16_max_load(&state, (const int16_t*) (i7 + offset), 1);
+      const vec v8 = x16_max_load(&state, (const int16_t*) (i8 + offset), 1);
+      x16_max_store(&state, output, last, x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, x16_max_fold(v7, v8)))), 1);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void x16_max_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = x16_max_load(&state, p + 0 * step, 1);
+        const vec v1 = x16_max_load(&state, p + 1 * step, 1);
+        const vec v2 = x16_max_load(&state, p + 2 * step, 1);
+        const vec v3 = x16_max_load(&state, p + 3 * step, 1);
+        const vec v4 = x16_max_load(&state, p + 4 * step, 1);
+        const vec v5 = x16_max_load(&state, p + 5 * step, 1);
+        const vec v6 = x16_max_load(&state, p + 6 * step, 1);
+        const vec v7 = x16_max_load(&state, p + 7 * step, 1);
+        const vec folded = x16_max_fold(x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)), x16_max_fold(x16_max_fold(v4, v5), x16_max_fold(v6, v7)));
+        *partial = done ? x16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_spans__scalar_u1(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x16_max state = x16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  const bool wide = a.channels >= 4;
+  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
+    ptrdiff_t start = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
+      // After its first block, a very long run goes on from a multiple of the vector's size.
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
+      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
+        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
+        ptrdiff_t done = 0;
+        do {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) x16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
+            const ptrdiff_t c = within(next, last), out = start + c;
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : x16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : x16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : x16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : x16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
+              acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 1));
+              acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 1));
+              acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 1));
+              acc3 = x16_max_fold(acc3, x16_max_load(&state, p + in3, 1));
+            }
+            x16_max_store(&state, output, out, acc0, 1);
+            x16_max_store(&state, output, out + out1, acc1, 1);
+            x16_max_store(&state, output, out + out2, acc2, 1);
+            x16_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1654,15 +2244,39 @@ void simdpool_k16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void k16_max_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = k16_max_load(&state, p + 0 * step, 1);
+        const vec v1 = k16_max_load(&state, p + 1 * step, 1);
+        const vec v2 = k16_max_load(&state, p + 2 * step, 1);
+        const vec v3 = k16_max_load(&state, p + 3 * step, 1);
+        const vec v4 = k16_max_load(&state, p + 4 * step, 1);
+        const vec v5 = k16_max_load(&state, p + 5 * step, 1);
+        const vec v6 = k16_max_load(&state, p + 6 * step, 1);
+        const vec v7 = k16_max_load(&state, p + 7 * step, 1);
+        const vec folded = k16_max_fold(k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)), k16_max_fold(k16_max_fold(v4, v5), k16_max_fold(v6, v7)));
+        *partial = done ? k16_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k16_max state = k16_max_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1675,35 +2289,33 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) k16_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : k16_max_identity(&state);
-            vec acc1 = done ? kept[1] : k16_max_identity(&state);
-            vec acc2 = done ? kept[2] : k16_max_identity(&state);
-            vec acc3 = done ? kept[3] : k16_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : k16_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : k16_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : k16_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : k16_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 1));
               acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 1));
               acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 1));
               acc3 = k16_max_fold(acc3, k16_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              k16_max_store(&state, output, out, acc0, 1);
-              k16_max_store(&state, output, out + out1, acc1, 1);
-              k16_max_store(&state, output, out + out2, acc2, 1);
-              k16_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            k16_max_store(&state, output, out, acc0, 1);
+            k16_max_store(&state, output, out + out1, acc1, 1);
+            k16_max_store(&state, output, out + out2, acc2, 1);
+            k16_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1861,15 +2473,39 @@ void simdpool_k32_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void k32_max_eights(
+    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = k32_max_load(&state, p + 0 * step, 1);
+        const vec v1 = k32_max_load(&state, p + 1 * step, 1);
+        const vec v2 = k32_max_load(&state, p + 2 * step, 1);
+        const vec v3 = k32_max_load(&state, p + 3 * step, 1);
+        const vec v4 = k32_max_load(&state, p + 4 * step, 1);
+        const vec v5 = k32_max_load(&state, p + 5 * step, 1);
+        const vec v6 = k32_max_load(&state, p + 6 * step, 1);
+        const vec v7 = k32_max_load(&state, p + 7 * step, 1);
+        const vec folded = k32_max_fold(k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)), k32_max_fold(k32_max_fold(v4, v5), k32_max_fold(v6, v7)));
+        *partial = done ? k32_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k32_max state = k32_max_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1882,35 +2518,33 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) k32_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : k32_max_identity(&state);
-            vec acc1 = done ? kept[1] : k32_max_identity(&state);
-            vec acc2 = done ? kept[2] : k32_max_identity(&state);
-            vec acc3 = done ? kept[3] : k32_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int32_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : k32_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : k32_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : k32_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : k32_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 1));
               acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 1));
               acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 1));
               acc3 = k32_max_fold(acc3, k32_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              k32_max_store(&state, output, out, acc0, 1);
-              k32_max_store(&state, output, out + out1, acc1, 1);
-              k32_max_store(&state, output, out + out2, acc2, 1);
-              k32_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            k32_max_store(&state, output, out, acc0, 1);
+            k32_max_store(&state, output, out + out1, acc1, 1);
+            k32_max_store(&state, output, out + out2, acc2, 1);
+            k32_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2068,15 +2702,39 @@ void simdpool_k64_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void k64_max_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct k64_max state = k64_max_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = k64_max_load(&state, p + 0 * step, 1);
+        const vec v1 = k64_max_load(&state, p + 1 * step, 1);
+        const vec v2 = k64_max_load(&state, p + 2 * step, 1);
+        const vec v3 = k64_max_load(&state, p + 3 * step, 1);
+        const vec v4 = k64_max_load(&state, p + 4 * step, 1);
+        const vec v5 = k64_max_load(&state, p + 5 * step, 1);
+        const vec v6 = k64_max_load(&state, p + 6 * step, 1);
+        const vec v7 = k64_max_load(&state, p + 7 * step, 1);
+        const vec folded = k64_max_fold(k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)), k64_max_fold(k64_max_fold(v4, v5), k64_max_fold(v6, v7)));
+        *partial = done ? k64_max_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct k64_max state = k64_max_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -2089,35 +2747,33 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) k64_max_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : k64_max_identity(&state);
-            vec acc1 = done ? kept[1] : k64_max_identity(&state);
-            vec acc2 = done ? kept[2] : k64_max_identity(&state);
-            vec acc3 = done ? kept[3] : k64_max_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : k64_max_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : k64_max_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : k64_max_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : k64_max_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 1));
               acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 1));
               acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 1));
               acc3 = k64_max_fold(acc3, k64_max_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              k64_max_store(&state, output, out, acc0, 1);
-              k64_max_store(&state, output, out + out1, acc1, 1);
-              k64_max_store(&state, output, out + out2, acc2, 1);
-              k64_max_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            k64_max_store(&state, output, out, acc0, 1);
+            k64_max_store(&state, output, out + out1, acc1, 1);
+            k64_max_store(&state, output, out + out2, acc2, 1);
+            k64_max_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);

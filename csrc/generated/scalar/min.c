@@ -3,738 +3,6 @@
 // The min kernels for scalar. simdpool.h has their contracts.
 #include "simd.h"
 
-// ---- u8_min -------------------------------------------------------------------------------------
-
-struct u8_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct u8_min u8_min_prepare(const struct simdpool_params* params) {
-  return (struct u8_min) {
-      .min = v_splat_8(params->min.u8),
-      .max = v_splat_8(params->max.u8),
-      .clamps = params->min.u8 != 0x0 || params->max.u8 != 0xff};
-}
-
-INLINE vec u8_min_identity(const struct u8_min* state UNUSED) { return v_splat_8(0xff); }
-INLINE vec u8_min_decode(const struct u8_min* state UNUSED, vec v) { return v; }
-
-INLINE vec u8_min_encode(const struct u8_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_u8(state->max, v_max_u8(state->min, v));
-  return v;
-}
-
-INLINE vec u8_min_fold(vec a, vec b) { return v_min_u8(a, b); }
-
-// Loads `count` elements, or a whole vector of 1 if that is fewer.
-INLINE vec u8_min_load(const struct u8_min* state, const uint8_t* p, ptrdiff_t count) {
-  return u8_min_decode(state, v_load(p, count * 1, 1));
-}
-
-INLINE void u8_min_store(const struct u8_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint8_t*) output + offset, u8_min_encode(state, v), count * 1, 1);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void u8_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct u8_min state = u8_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-        vec acc = first ? u8_min_load(&state, (const uint8_t*) output + c, left) : u8_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = u8_min_fold(acc, u8_min_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        u8_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_u8_minpool_minmax_ukernel_9p__scalar_u1(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9) {
-    u8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u8_min state = u8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 1;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
-        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 1);
-        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 1);
-        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 1);
-        const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 1);
-        const vec v4 = u8_min_load(&state, (const uint8_t*) (i4 + offset), 1);
-        const vec v5 = u8_min_load(&state, (const uint8_t*) (i5 + offset), 1);
-        const vec v6 = u8_min_load(&state, (const uint8_t*) (i6 + offset), 1);
-        const vec v7 = u8_min_load(&state, (const uint8_t*) (i7 + offset), 1);
-        const vec v8 = u8_min_load(&state, (const uint8_t*) (i8 + offset), 1);
-        u8_min_store(&state, output, c, u8_min_fold(u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), u8_min_fold(u8_min_fold(v4, v5), u8_min_fold(v6, u8_min_fold(v7, v8)))), 1);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
-      const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 1);
-      const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 1);
-      const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 1);
-      const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 1);
-      const vec v4 = u8_min_load(&state, (const uint8_t*) (i4 + offset), 1);
-      const vec v5 = u8_min_load(&state, (const uint8_t*) (i5 + offset), 1);
-      const vec v6 = u8_min_load(&state, (const uint8_t*) (i6 + offset), 1);
-      const vec v7 = u8_min_load(&state, (const uint8_t*) (i7 + offset), 1);
-      const vec v8 = u8_min_load(&state, (const uint8_t*) (i8 + offset), 1);
-      u8_min_store(&state, output, last, u8_min_fold(u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), u8_min_fold(u8_min_fold(v4, v5), u8_min_fold(v6, u8_min_fold(v7, v8)))), 1);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u8_min_identity(&state);
-            vec acc1 = done ? kept[1] : u8_min_identity(&state);
-            vec acc2 = done ? kept[2] : u8_min_identity(&state);
-            vec acc3 = done ? kept[3] : u8_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 1));
-              acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 1));
-              acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 1));
-              acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 1));
-            }
-            if (done + taps == w->count) {
-              u8_min_store(&state, output, out, acc0, 1);
-              u8_min_store(&state, output, out + out1, acc1, 1);
-              u8_min_store(&state, output, out + out2, acc2, 1);
-              u8_min_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-// ---- s8_min -------------------------------------------------------------------------------------
-
-struct s8_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct s8_min s8_min_prepare(const struct simdpool_params* params) {
-  return (struct s8_min) {
-      .min = v_splat_8(params->min.u8),
-      .max = v_splat_8(params->max.u8),
-      .clamps = params->min.u8 != 0x80 || params->max.u8 != 0x7f};
-}
-
-INLINE vec s8_min_identity(const struct s8_min* state UNUSED) { return v_splat_8(0x7f); }
-INLINE vec s8_min_decode(const struct s8_min* state UNUSED, vec v) { return v; }
-
-INLINE vec s8_min_encode(const struct s8_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_s8(state->max, v_max_s8(state->min, v));
-  return v;
-}
-
-INLINE vec s8_min_fold(vec a, vec b) { return v_min_s8(a, b); }
-
-// Loads `count` elements, or a whole vector of 1 if that is fewer.
-INLINE vec s8_min_load(const struct s8_min* state, const int8_t* p, ptrdiff_t count) {
-  return s8_min_decode(state, v_load(p, count * 1, 1));
-}
-
-INLINE void s8_min_store(const struct s8_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int8_t*) output + offset, s8_min_encode(state, v), count * 1, 1);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void s8_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct s8_min state = s8_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-        vec acc = first ? s8_min_load(&state, (const int8_t*) output + c, left) : s8_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = s8_min_fold(acc, s8_min_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        s8_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_s8_minpool_minmax_ukernel_9p__scalar_u1(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9) {
-    s8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s8_min state = s8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 1;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
-        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 1);
-        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 1);
-        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 1);
-        const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 1);
-        const vec v4 = s8_min_load(&state, (const int8_t*) (i4 + offset), 1);
-        const vec v5 = s8_min_load(&state, (const int8_t*) (i5 + offset), 1);
-        const vec v6 = s8_min_load(&state, (const int8_t*) (i6 + offset), 1);
-        const vec v7 = s8_min_load(&state, (const int8_t*) (i7 + offset), 1);
-        const vec v8 = s8_min_load(&state, (const int8_t*) (i8 + offset), 1);
-        s8_min_store(&state, output, c, s8_min_fold(s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), s8_min_fold(s8_min_fold(v4, v5), s8_min_fold(v6, s8_min_fold(v7, v8)))), 1);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
-      const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 1);
-      const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 1);
-      const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 1);
-      const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 1);
-      const vec v4 = s8_min_load(&state, (const int8_t*) (i4 + offset), 1);
-      const vec v5 = s8_min_load(&state, (const int8_t*) (i5 + offset), 1);
-      const vec v6 = s8_min_load(&state, (const int8_t*) (i6 + offset), 1);
-      const vec v7 = s8_min_load(&state, (const int8_t*) (i7 + offset), 1);
-      const vec v8 = s8_min_load(&state, (const int8_t*) (i8 + offset), 1);
-      s8_min_store(&state, output, last, s8_min_fold(s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), s8_min_fold(s8_min_fold(v4, v5), s8_min_fold(v6, s8_min_fold(v7, v8)))), 1);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s8_min_identity(&state);
-            vec acc1 = done ? kept[1] : s8_min_identity(&state);
-            vec acc2 = done ? kept[2] : s8_min_identity(&state);
-            vec acc3 = done ? kept[3] : s8_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 1));
-              acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 1));
-              acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 1));
-              acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 1));
-            }
-            if (done + taps == w->count) {
-              s8_min_store(&state, output, out, acc0, 1);
-              s8_min_store(&state, output, out + out1, acc1, 1);
-              s8_min_store(&state, output, out + out2, acc2, 1);
-              s8_min_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-// ---- u16_min ------------------------------------------------------------------------------------
-
-struct u16_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct u16_min u16_min_prepare(const struct simdpool_params* params) {
-  return (struct u16_min) {
-      .min = v_splat_16(params->min.u16),
-      .max = v_splat_16(params->max.u16),
-      .clamps = params->min.u16 != 0x0 || params->max.u16 != 0xffff};
-}
-
-INLINE vec u16_min_identity(const struct u16_min* state UNUSED) { return v_splat_16(0xffff); }
-INLINE vec u16_min_decode(const struct u16_min* state UNUSED, vec v) { return v; }
-
-INLINE vec u16_min_encode(const struct u16_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_u16(state->max, v_max_u16(state->min, v));
-  return v;
-}
-
-INLINE vec u16_min_fold(vec a, vec b) { return v_min_u16(a, b); }
-
-// Loads `count` elements, or a whole vector of 1 if that is fewer.
-INLINE vec u16_min_load(const struct u16_min* state, const uint16_t* p, ptrdiff_t count) {
-  return u16_min_decode(state, v_load(p, count * 2, 2));
-}
-
-INLINE void u16_min_store(const struct u16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, u16_min_encode(state, v), count * 2, 2);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void u16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct u16_min state = u16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-        vec acc = first ? u16_min_load(&state, (const uint16_t*) output + c, left) : u16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = u16_min_fold(acc, u16_min_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        u16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_u16_minpool_minmax_ukernel_9p__scalar_u1(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9) {
-    u16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u16_min state = u16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 1;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
-        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
-        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 1);
-        const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 1);
-        const vec v4 = u16_min_load(&state, (const uint16_t*) (i4 + offset), 1);
-        const vec v5 = u16_min_load(&state, (const uint16_t*) (i5 + offset), 1);
-        const vec v6 = u16_min_load(&state, (const uint16_t*) (i6 + offset), 1);
-        const vec v7 = u16_min_load(&state, (const uint16_t*) (i7 + offset), 1);
-        const vec v8 = u16_min_load(&state, (const uint16_t*) (i8 + offset), 1);
-        u16_min_store(&state, output, c, u16_min_fold(u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), u16_min_fold(u16_min_fold(v4, v5), u16_min_fold(v6, u16_min_fold(v7, v8)))), 1);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 1);
-      const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 1);
-      const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 1);
-      const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 1);
-      const vec v4 = u16_min_load(&state, (const uint16_t*) (i4 + offset), 1);
-      const vec v5 = u16_min_load(&state, (const uint16_t*) (i5 + offset), 1);
-      const vec v6 = u16_min_load(&state, (const uint16_t*) (i6 + offset), 1);
-      const vec v7 = u16_min_load(&state, (const uint16_t*) (i7 + offset), 1);
-      const vec v8 = u16_min_load(&state, (const uint16_t*) (i8 + offset), 1);
-      u16_min_store(&state, output, last, u16_min_fold(u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), u16_min_fold(u16_min_fold(v4, v5), u16_min_fold(v6, u16_min_fold(v7, v8)))), 1);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u16_min_identity(&state);
-            vec acc1 = done ? kept[1] : u16_min_identity(&state);
-            vec acc2 = done ? kept[2] : u16_min_identity(&state);
-            vec acc3 = done ? kept[3] : u16_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 1));
-              acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 1));
-              acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 1));
-              acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 1));
-            }
-            if (done + taps == w->count) {
-              u16_min_store(&state, output, out, acc0, 1);
-              u16_min_store(&state, output, out + out1, acc1, 1);
-              u16_min_store(&state, output, out + out2, acc2, 1);
-              u16_min_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-// ---- s16_min ------------------------------------------------------------------------------------
-
-struct s16_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct s16_min s16_min_prepare(const struct simdpool_params* params) {
-  return (struct s16_min) {
-      .min = v_splat_16(params->min.u16),
-      .max = v_splat_16(params->max.u16),
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff};
-}
-
-INLINE vec s16_min_identity(const struct s16_min* state UNUSED) { return v_splat_16(0x7fff); }
-INLINE vec s16_min_decode(const struct s16_min* state UNUSED, vec v) { return v; }
-
-INLINE vec s16_min_encode(const struct s16_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  return v;
-}
-
-INLINE vec s16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 1 if that is fewer.
-INLINE vec s16_min_load(const struct s16_min* state, const int16_t* p, ptrdiff_t count) {
-  return s16_min_decode(state, v_load(p, count * 2, 2));
-}
-
-INLINE void s16_min_store(const struct s16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int16_t*) output + offset, s16_min_encode(state, v), count * 2, 2);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void s16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct s16_min state = s16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
-        vec acc = first ? s16_min_load(&state, (const int16_t*) output + c, left) : s16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = s16_min_fold(acc, s16_min_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        s16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_s16_minpool_minmax_ukernel_9p__scalar_u1(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9) {
-    s16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s16_min state = s16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 1;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 1) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
-        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 1);
-        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 1);
-        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 1);
-        const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 1);
-        const vec v4 = s16_min_load(&state, (const int16_t*) (i4 + offset), 1);
-        const vec v5 = s16_min_load(&state, (const int16_t*) (i5 + offset), 1);
-        const vec v6 = s16_min_load(&state, (const int16_t*) (i6 + offset), 1);
-        const vec v7 = s16_min_load(&state, (const int16_t*) (i7 + offset), 1);
-        const vec v8 = s16_min_load(&state, (const int16_t*) (i8 + offset), 1);
-        s16_min_store(&state, output, c, s16_min_fold(s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), s16_min_fold(s16_min_fold(v4, v5), s16_min_fold(v6, s16_min_fold(v7, v8)))), 1);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
-      const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 1);
-      const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 1);
-      const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 1);
-      const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 1);
-      const vec v4 = s16_min_load(&state, (const int16_t*) (i4 + offset), 1);
-      const vec v5 = s16_min_load(&state, (const int16_t*) (i5 + offset), 1);
-      const vec v6 = s16_min_load(&state, (const int16_t*) (i6 + offset), 1);
-      const vec v7 = s16_min_load(&state, (const int16_t*) (i7 + offset), 1);
-      const vec v8 = s16_min_load(&state, (const int16_t*) (i8 + offset), 1);
-      s16_min_store(&state, output, last, s16_min_fold(s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), s16_min_fold(s16_min_fold(v4, v5), s16_min_fold(v6, s16_min_fold(v7, v8)))), 1);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s16_min_identity(&state);
-            vec acc1 = done ? kept[1] : s16_min_identity(&state);
-            vec acc2 = done ? kept[2] : s16_min_identity(&state);
-            vec acc3 = done ? kept[3] : s16_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 1));
-              acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 1));
-              acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 1));
-              acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 1));
-            }
-            if (done + taps == w->count) {
-              s16_min_store(&state, output, out, acc0, 1);
-              s16_min_store(&state, output, out + out1, acc1, 1);
-              s16_min_store(&state, output, out + out2, acc2, 1);
-              s16_min_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
 // ---- f32_min ------------------------------------------------------------------------------------
 
 struct f32_min {
@@ -860,15 +128,39 @@ void simdpool_f32_minpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_min_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_min state = f32_min_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f32_min_load(&state, p + 0 * step, 1);
+        const vec v1 = f32_min_load(&state, p + 1 * step, 1);
+        const vec v2 = f32_min_load(&state, p + 2 * step, 1);
+        const vec v3 = f32_min_load(&state, p + 3 * step, 1);
+        const vec v4 = f32_min_load(&state, p + 4 * step, 1);
+        const vec v5 = f32_min_load(&state, p + 5 * step, 1);
+        const vec v6 = f32_min_load(&state, p + 6 * step, 1);
+        const vec v7 = f32_min_load(&state, p + 7 * step, 1);
+        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
+        *partial = done ? f32_min_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -881,35 +173,33 @@ void simdpool_f32_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f32_min_identity(&state);
-            vec acc1 = done ? kept[1] : f32_min_identity(&state);
-            vec acc2 = done ? kept[2] : f32_min_identity(&state);
-            vec acc3 = done ? kept[3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const float* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 1));
               acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 1));
               acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 1));
               acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f32_min_store(&state, output, out, acc0, 1);
-              f32_min_store(&state, output, out + out1, acc1, 1);
-              f32_min_store(&state, output, out + out2, acc2, 1);
-              f32_min_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_min_store(&state, output, out, acc0, 1);
+            f32_min_store(&state, output, out + out1, acc1, 1);
+            f32_min_store(&state, output, out + out2, acc2, 1);
+            f32_min_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1043,15 +333,39 @@ void simdpool_f64_minpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_min_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_min state = f64_min_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f64_min_load(&state, p + 0 * step, 1);
+        const vec v1 = f64_min_load(&state, p + 1 * step, 1);
+        const vec v2 = f64_min_load(&state, p + 2 * step, 1);
+        const vec v3 = f64_min_load(&state, p + 3 * step, 1);
+        const vec v4 = f64_min_load(&state, p + 4 * step, 1);
+        const vec v5 = f64_min_load(&state, p + 5 * step, 1);
+        const vec v6 = f64_min_load(&state, p + 6 * step, 1);
+        const vec v7 = f64_min_load(&state, p + 7 * step, 1);
+        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
+        *partial = done ? f64_min_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1064,35 +378,33 @@ void simdpool_f64_minpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f64_min_identity(&state);
-            vec acc1 = done ? kept[1] : f64_min_identity(&state);
-            vec acc2 = done ? kept[2] : f64_min_identity(&state);
-            vec acc3 = done ? kept[3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const double* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 1));
               acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 1));
               acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 1));
               acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f64_min_store(&state, output, out, acc0, 1);
-              f64_min_store(&state, output, out + out1, acc1, 1);
-              f64_min_store(&state, output, out + out2, acc2, 1);
-              f64_min_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64_min_store(&state, output, out, acc0, 1);
+            f64_min_store(&state, output, out + out1, acc1, 1);
+            f64_min_store(&state, output, out + out2, acc2, 1);
+            f64_min_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);

@@ -144,15 +144,39 @@ void simdpool_u8_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u8_sum_eights(
+    const uint8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = u8_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = u8_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = u8_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = u8_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = u8_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = u8_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = u8_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = u8_sum_load(&state, p + 7 * step, 1);
+        const vec folded = u8_sum_fold(u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)), u8_sum_fold(u8_sum_fold(v4, v5), u8_sum_fold(v6, v7)));
+        *partial = done ? u8_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -165,35 +189,33 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u8_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u8_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u8_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
               acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
               acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
               acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              u8_sum_store(&state, output, out, acc0, 1);
-              u8_sum_store(&state, output, out + out1, acc1, 1);
-              u8_sum_store(&state, output, out + out2, acc2, 1);
-              u8_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u8_sum_store(&state, output, out, acc0, 1);
+            u8_sum_store(&state, output, out + out1, acc1, 1);
+            u8_sum_store(&state, output, out + out2, acc2, 1);
+            u8_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -208,10 +230,9 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct u8_sum state = u8_sum_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint8_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -223,37 +244,39 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = u8_sum_identity(&state);
-            vec acc1 = u8_sum_identity(&state);
-            vec acc2 = u8_sum_identity(&state);
-            vec acc3 = u8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 1));
               acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 1));
               acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 1));
               acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            u8_sum_flush(kept[0], acc0);
-            u8_sum_flush(kept[1], acc1);
-            u8_sum_flush(kept[2], acc2);
-            u8_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            u8_sum_flush(totals[i + 0], acc0);
+            u8_sum_flush(totals[i + 1], acc1);
+            u8_sum_flush(totals[i + 2], acc2);
+            u8_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -405,15 +428,39 @@ void simdpool_s8_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s8_sum_eights(
+    const int8_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int8_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s8_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = s8_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = s8_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = s8_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = s8_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = s8_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = s8_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = s8_sum_load(&state, p + 7 * step, 1);
+        const vec folded = s8_sum_fold(s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)), s8_sum_fold(s8_sum_fold(v4, v5), s8_sum_fold(v6, v7)));
+        *partial = done ? s8_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -426,35 +473,33 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s8_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s8_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s8_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
               acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
               acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
               acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s8_sum_store(&state, output, out, acc0, 1);
-              s8_sum_store(&state, output, out + out1, acc1, 1);
-              s8_sum_store(&state, output, out + out2, acc2, 1);
-              s8_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s8_sum_store(&state, output, out, acc0, 1);
+            s8_sum_store(&state, output, out + out1, acc1, 1);
+            s8_sum_store(&state, output, out + out2, acc2, 1);
+            s8_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -469,10 +514,9 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct s8_sum state = s8_sum_prepare(params);
   const int8_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(int8_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -484,37 +528,39 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int8_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 1) / 1;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 1) / 1;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s8_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = s8_sum_identity(&state);
-            vec acc1 = s8_sum_identity(&state);
-            vec acc2 = s8_sum_identity(&state);
-            vec acc3 = s8_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int8_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s8_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s8_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s8_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s8_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 1));
               acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 1));
               acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 1));
               acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            s8_sum_flush(kept[0], acc0);
-            s8_sum_flush(kept[1], acc1);
-            s8_sum_flush(kept[2], acc2);
-            s8_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            s8_sum_flush(totals[i + 0], acc0);
+            s8_sum_flush(totals[i + 1], acc1);
+            s8_sum_flush(totals[i + 2], acc2);
+            s8_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -655,15 +701,39 @@ void simdpool_u16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = u16_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = u16_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = u16_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = u16_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = u16_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = u16_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = u16_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = u16_sum_load(&state, p + 7 * step, 1);
+        const vec folded = u16_sum_fold(u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)), u16_sum_fold(u16_sum_fold(v4, v5), u16_sum_fold(v6, v7)));
+        *partial = done ? u16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -676,35 +746,33 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
               acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
               acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
               acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              u16_sum_store(&state, output, out, acc0, 1);
-              u16_sum_store(&state, output, out + out1, acc1, 1);
-              u16_sum_store(&state, output, out + out2, acc2, 1);
-              u16_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u16_sum_store(&state, output, out, acc0, 1);
+            u16_sum_store(&state, output, out + out1, acc1, 1);
+            u16_sum_store(&state, output, out + out2, acc2, 1);
+            u16_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -719,10 +787,9 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct u16_sum state = u16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -734,37 +801,39 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = u16_sum_identity(&state);
-            vec acc1 = u16_sum_identity(&state);
-            vec acc2 = u16_sum_identity(&state);
-            vec acc3 = u16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 1));
               acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 1));
               acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 1));
               acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            u16_sum_flush(kept[0], acc0);
-            u16_sum_flush(kept[1], acc1);
-            u16_sum_flush(kept[2], acc2);
-            u16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            u16_sum_flush(totals[i + 0], acc0);
+            u16_sum_flush(totals[i + 1], acc1);
+            u16_sum_flush(totals[i + 2], acc2);
+            u16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -905,15 +974,39 @@ void simdpool_s16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s16_sum_eights(
+    const int16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s16_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = s16_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = s16_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = s16_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = s16_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = s16_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = s16_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = s16_sum_load(&state, p + 7 * step, 1);
+        const vec folded = s16_sum_fold(s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)), s16_sum_fold(s16_sum_fold(v4, v5), s16_sum_fold(v6, v7)));
+        *partial = done ? s16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -926,35 +1019,33 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
               acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
               acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
               acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s16_sum_store(&state, output, out, acc0, 1);
-              s16_sum_store(&state, output, out + out1, acc1, 1);
-              s16_sum_store(&state, output, out + out2, acc2, 1);
-              s16_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s16_sum_store(&state, output, out, acc0, 1);
+            s16_sum_store(&state, output, out + out1, acc1, 1);
+            s16_sum_store(&state, output, out + out2, acc2, 1);
+            s16_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -969,10 +1060,9 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct s16_sum state = s16_sum_prepare(params);
   const int16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(int16_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -984,37 +1074,39 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = s16_sum_identity(&state);
-            vec acc1 = s16_sum_identity(&state);
-            vec acc2 = s16_sum_identity(&state);
-            vec acc3 = s16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 1));
               acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 1));
               acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 1));
               acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            s16_sum_flush(kept[0], acc0);
-            s16_sum_flush(kept[1], acc1);
-            s16_sum_flush(kept[2], acc2);
-            s16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            s16_sum_flush(totals[i + 0], acc0);
+            s16_sum_flush(totals[i + 1], acc1);
+            s16_sum_flush(totals[i + 2], acc2);
+            s16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -1155,15 +1247,39 @@ void simdpool_f16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f16_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = f16_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = f16_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = f16_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = f16_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = f16_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = f16_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = f16_sum_load(&state, p + 7 * step, 1);
+        const vec folded = f16_sum_fold(f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)), f16_sum_fold(f16_sum_fold(v4, v5), f16_sum_fold(v6, v7)));
+        *partial = done ? f16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1176,35 +1292,33 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
               acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
               acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
               acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f16_sum_store(&state, output, out, acc0, 1);
-              f16_sum_store(&state, output, out + out1, acc1, 1);
-              f16_sum_store(&state, output, out + out2, acc2, 1);
-              f16_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16_sum_store(&state, output, out, acc0, 1);
+            f16_sum_store(&state, output, out + out1, acc1, 1);
+            f16_sum_store(&state, output, out + out2, acc2, 1);
+            f16_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1219,10 +1333,9 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f16_sum state = f16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1234,37 +1347,39 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = f16_sum_identity(&state);
-            vec acc1 = f16_sum_identity(&state);
-            vec acc2 = f16_sum_identity(&state);
-            vec acc3 = f16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 1));
               acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 1));
               acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 1));
               acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f16_sum_flush(kept[0], acc0);
-            f16_sum_flush(kept[1], acc1);
-            f16_sum_flush(kept[2], acc2);
-            f16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f16_sum_flush(totals[i + 0], acc0);
+            f16_sum_flush(totals[i + 1], acc1);
+            f16_sum_flush(totals[i + 2], acc2);
+            f16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -1405,15 +1520,39 @@ void simdpool_bf16_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = bf16_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = bf16_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = bf16_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = bf16_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = bf16_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = bf16_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = bf16_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = bf16_sum_load(&state, p + 7 * step, 1);
+        const vec folded = bf16_sum_fold(bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)), bf16_sum_fold(bf16_sum_fold(v4, v5), bf16_sum_fold(v6, v7)));
+        *partial = done ? bf16_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1426,35 +1565,33 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : bf16_sum_identity(&state);
-            vec acc1 = done ? kept[1] : bf16_sum_identity(&state);
-            vec acc2 = done ? kept[2] : bf16_sum_identity(&state);
-            vec acc3 = done ? kept[3] : bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
               acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
               acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
               acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              bf16_sum_store(&state, output, out, acc0, 1);
-              bf16_sum_store(&state, output, out + out1, acc1, 1);
-              bf16_sum_store(&state, output, out + out2, acc2, 1);
-              bf16_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16_sum_store(&state, output, out, acc0, 1);
+            bf16_sum_store(&state, output, out + out1, acc1, 1);
+            bf16_sum_store(&state, output, out + out2, acc2, 1);
+            bf16_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1469,10 +1606,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1484,37 +1620,39 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) bf16_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = bf16_sum_identity(&state);
-            vec acc1 = bf16_sum_identity(&state);
-            vec acc2 = bf16_sum_identity(&state);
-            vec acc3 = bf16_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : bf16_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 1));
               acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 1));
               acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 1));
               acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            bf16_sum_flush(kept[0], acc0);
-            bf16_sum_flush(kept[1], acc1);
-            bf16_sum_flush(kept[2], acc2);
-            bf16_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            bf16_sum_flush(totals[i + 0], acc0);
+            bf16_sum_flush(totals[i + 1], acc1);
+            bf16_sum_flush(totals[i + 2], acc2);
+            bf16_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -1651,15 +1789,39 @@ void simdpool_f32_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_sum_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f32_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = f32_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = f32_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = f32_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = f32_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = f32_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = f32_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = f32_sum_load(&state, p + 7 * step, 1);
+        const vec folded = f32_sum_fold(f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)), f32_sum_fold(f32_sum_fold(v4, v5), f32_sum_fold(v6, v7)));
+        *partial = done ? f32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1672,35 +1834,33 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const float* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
               acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
               acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
               acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f32_sum_store(&state, output, out, acc0, 1);
-              f32_sum_store(&state, output, out + out1, acc1, 1);
-              f32_sum_store(&state, output, out + out2, acc2, 1);
-              f32_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_sum_store(&state, output, out, acc0, 1);
+            f32_sum_store(&state, output, out + out1, acc1, 1);
+            f32_sum_store(&state, output, out + out2, acc2, 1);
+            f32_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -1715,10 +1875,9 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1730,37 +1889,39 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = f32_sum_identity(&state);
-            vec acc1 = f32_sum_identity(&state);
-            vec acc2 = f32_sum_identity(&state);
-            vec acc3 = f32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const float* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 1));
               acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 1));
               acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 1));
               acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f32_sum_flush(kept[0], acc0);
-            f32_sum_flush(kept[1], acc1);
-            f32_sum_flush(kept[2], acc2);
-            f32_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f32_sum_flush(totals[i + 0], acc0);
+            f32_sum_flush(totals[i + 1], acc1);
+            f32_sum_flush(totals[i + 2], acc2);
+            f32_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -1890,15 +2051,39 @@ void simdpool_f64_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_sum_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f64_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = f64_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = f64_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = f64_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = f64_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = f64_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = f64_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = f64_sum_load(&state, p + 7 * step, 1);
+        const vec folded = f64_sum_fold(f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)), f64_sum_fold(f64_sum_fold(v4, v5), f64_sum_fold(v6, v7)));
+        *partial = done ? f64_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -1911,35 +2096,33 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f64_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f64_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f64_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f64_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const double* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f64_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 1));
               acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 1));
               acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 1));
               acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f64_sum_store(&state, output, out, acc0, 1);
-              f64_sum_store(&state, output, out + out1, acc1, 1);
-              f64_sum_store(&state, output, out + out2, acc2, 1);
-              f64_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64_sum_store(&state, output, out, acc0, 1);
+            f64_sum_store(&state, output, out + out1, acc1, 1);
+            f64_sum_store(&state, output, out + out2, acc2, 1);
+            f64_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2060,15 +2243,39 @@ void simdpool_u32_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void u32_sum_eights(
+    const uint32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = u32_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = u32_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = u32_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = u32_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = u32_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = u32_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = u32_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = u32_sum_load(&state, p + 7 * step, 1);
+        const vec folded = u32_sum_fold(u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)), u32_sum_fold(u32_sum_fold(v4, v5), u32_sum_fold(v6, v7)));
+        *partial = done ? u32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct u32_sum state = u32_sum_prepare(params);
   const uint32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -2081,35 +2288,33 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) u32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : u32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : u32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : u32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : u32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint32_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : u32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : u32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : u32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : u32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p, 1));
               acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + in1, 1));
               acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + in2, 1));
               acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              u32_sum_store(&state, output, out, acc0, 1);
-              u32_sum_store(&state, output, out + out1, acc1, 1);
-              u32_sum_store(&state, output, out + out2, acc2, 1);
-              u32_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            u32_sum_store(&state, output, out, acc0, 1);
+            u32_sum_store(&state, output, out + out1, acc1, 1);
+            u32_sum_store(&state, output, out + out2, acc2, 1);
+            u32_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2230,15 +2435,39 @@ void simdpool_s32_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s32_sum_eights(
+    const int32_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int32_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s32_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = s32_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = s32_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = s32_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = s32_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = s32_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = s32_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = s32_sum_load(&state, p + 7 * step, 1);
+        const vec folded = s32_sum_fold(s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)), s32_sum_fold(s32_sum_fold(v4, v5), s32_sum_fold(v6, v7)));
+        *partial = done ? s32_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s32_sum state = s32_sum_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -2251,35 +2480,33 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int32_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s32_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int32_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s32_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s32_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s32_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s32_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int32_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s32_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s32_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s32_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s32_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p, 1));
               acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + in1, 1));
               acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + in2, 1));
               acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s32_sum_store(&state, output, out, acc0, 1);
-              s32_sum_store(&state, output, out + out1, acc1, 1);
-              s32_sum_store(&state, output, out + out2, acc2, 1);
-              s32_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s32_sum_store(&state, output, out, acc0, 1);
+            s32_sum_store(&state, output, out + out1, acc1, 1);
+            s32_sum_store(&state, output, out + out2, acc2, 1);
+            s32_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2400,15 +2627,39 @@ void simdpool_s64_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s64_sum_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s64_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = s64_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = s64_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = s64_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = s64_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = s64_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = s64_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = s64_sum_load(&state, p + 7 * step, 1);
+        const vec folded = s64_sum_fold(s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)), s64_sum_fold(s64_sum_fold(v4, v5), s64_sum_fold(v6, v7)));
+        *partial = done ? s64_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64_sum state = s64_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -2421,35 +2672,33 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s64_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s64_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s64_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s64_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s64_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s64_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s64_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s64_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s64_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 1));
               acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 1));
               acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 1));
               acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s64_sum_store(&state, output, out, acc0, 1);
-              s64_sum_store(&state, output, out + out1, acc1, 1);
-              s64_sum_store(&state, output, out + out2, acc2, 1);
-              s64_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s64_sum_store(&state, output, out, acc0, 1);
+            s64_sum_store(&state, output, out + out1, acc1, 1);
+            s64_sum_store(&state, output, out + out2, acc2, 1);
+            s64_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2692,15 +2941,39 @@ void simdpool_s64half_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void s64half_sum_eights(
+    const int64_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const int64_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = s64half_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = s64half_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = s64half_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = s64half_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = s64half_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = s64half_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = s64half_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = s64half_sum_load(&state, p + 7 * step, 1);
+        const vec folded = s64half_sum_fold(s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), s64half_sum_fold(s64half_sum_fold(v4, v5), s64half_sum_fold(v6, v7)));
+        *partial = done ? s64half_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -2713,35 +2986,33 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const int64_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) s64half_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const int64_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : s64half_sum_identity(&state);
-            vec acc1 = done ? kept[1] : s64half_sum_identity(&state);
-            vec acc2 = done ? kept[2] : s64half_sum_identity(&state);
-            vec acc3 = done ? kept[3] : s64half_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const int64_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : s64half_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : s64half_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : s64half_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : s64half_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p, 1));
               acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + in1, 1));
               acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + in2, 1));
               acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              s64half_sum_store(&state, output, out, acc0, 1);
-              s64half_sum_store(&state, output, out + out1, acc1, 1);
-              s64half_sum_store(&state, output, out + out2, acc2, 1);
-              s64half_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            s64half_sum_store(&state, output, out, acc0, 1);
+            s64half_sum_store(&state, output, out + out1, acc1, 1);
+            s64half_sum_store(&state, output, out + out2, acc2, 1);
+            s64half_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2877,15 +3148,39 @@ void simdpool_f16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f16nan_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f16nan_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = f16nan_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = f16nan_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = f16nan_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = f16nan_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = f16nan_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = f16nan_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = f16nan_sum_load(&state, p + 7 * step, 1);
+        const vec folded = f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)), f16nan_sum_fold(f16nan_sum_fold(v4, v5), f16nan_sum_fold(v6, v7)));
+        *partial = done ? f16nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -2898,35 +3193,33 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f16nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f16nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f16nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
               acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
               acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
               acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f16nan_sum_store(&state, output, out, acc0, 1);
-              f16nan_sum_store(&state, output, out + out1, acc1, 1);
-              f16nan_sum_store(&state, output, out + out2, acc2, 1);
-              f16nan_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f16nan_sum_store(&state, output, out, acc0, 1);
+            f16nan_sum_store(&state, output, out + out1, acc1, 1);
+            f16nan_sum_store(&state, output, out + out2, acc2, 1);
+            f16nan_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -2941,10 +3234,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2956,37 +3248,39 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = f16nan_sum_identity(&state);
-            vec acc1 = f16nan_sum_identity(&state);
-            vec acc2 = f16nan_sum_identity(&state);
-            vec acc3 = f16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p, 1));
               acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + in1, 1));
               acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + in2, 1));
               acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f16nan_sum_flush(kept[0], acc0);
-            f16nan_sum_flush(kept[1], acc1);
-            f16nan_sum_flush(kept[2], acc2);
-            f16nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f16nan_sum_flush(totals[i + 0], acc0);
+            f16nan_sum_flush(totals[i + 1], acc1);
+            f16nan_sum_flush(totals[i + 2], acc2);
+            f16nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -3123,15 +3417,39 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void bf16nan_sum_eights(
+    const uint16_t* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const uint16_t* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = bf16nan_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = bf16nan_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = bf16nan_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = bf16nan_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = bf16nan_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = bf16nan_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = bf16nan_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = bf16nan_sum_load(&state, p + 7 * step, 1);
+        const vec folded = bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)), bf16nan_sum_fold(bf16nan_sum_fold(v4, v5), bf16nan_sum_fold(v6, v7)));
+        *partial = done ? bf16nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -3144,35 +3462,33 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : bf16nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : bf16nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : bf16nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
               acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
               acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
               acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              bf16nan_sum_store(&state, output, out, acc0, 1);
-              bf16nan_sum_store(&state, output, out + out1, acc1, 1);
-              bf16nan_sum_store(&state, output, out + out2, acc2, 1);
-              bf16nan_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            bf16nan_sum_store(&state, output, out, acc0, 1);
+            bf16nan_sum_store(&state, output, out + out1, acc1, 1);
+            bf16nan_sum_store(&state, output, out + out2, acc2, 1);
+            bf16nan_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -3187,10 +3503,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(uint16_t) <= 1024 ? 32 : 16) : 128;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3202,37 +3517,39 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const uint16_t* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 2) / 2;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 2) / 2;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 128), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) bf16nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = bf16nan_sum_identity(&state);
-            vec acc1 = bf16nan_sum_identity(&state);
-            vec acc2 = bf16nan_sum_identity(&state);
-            vec acc3 = bf16nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const uint16_t* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : bf16nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : bf16nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : bf16nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : bf16nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p, 1));
               acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + in1, 1));
               acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + in2, 1));
               acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            bf16nan_sum_flush(kept[0], acc0);
-            bf16nan_sum_flush(kept[1], acc1);
-            bf16nan_sum_flush(kept[2], acc2);
-            bf16nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            bf16nan_sum_flush(totals[i + 0], acc0);
+            bf16nan_sum_flush(totals[i + 1], acc1);
+            bf16nan_sum_flush(totals[i + 2], acc2);
+            bf16nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -3368,15 +3685,39 @@ void simdpool_f32nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32nan_sum_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f32nan_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = f32nan_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = f32nan_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = f32nan_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = f32nan_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = f32nan_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = f32nan_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = f32nan_sum_load(&state, p + 7 * step, 1);
+        const vec folded = f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)), f32nan_sum_fold(f32nan_sum_fold(v4, v5), f32nan_sum_fold(v6, v7)));
+        *partial = done ? f32nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -3389,35 +3730,33 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f32nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f32nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f32nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const float* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
               acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
               acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
               acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f32nan_sum_store(&state, output, out, acc0, 1);
-              f32nan_sum_store(&state, output, out + out1, acc1, 1);
-              f32nan_sum_store(&state, output, out + out2, acc2, 1);
-              f32nan_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32nan_sum_store(&state, output, out, acc0, 1);
+            f32nan_sum_store(&state, output, out + out1, acc1, 1);
+            f32nan_sum_store(&state, output, out + out2, acc2, 1);
+            f32nan_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);
@@ -3432,10 +3771,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? (a.tap_stride * sizeof(float) <= 1024 ? 32 : 16) : 32;
-  enum { BLOCKS = 512 };
-  double partials[4 * BLOCKS][1];
+  enum { BLOCKS = 64 };
+  vec partials[4 * BLOCKS];
+  double totals[4 * BLOCKS][1];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3447,37 +3785,39 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 4) / 4;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 4) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          double (*kept)[1] = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = least(w->count - done, 32), eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f32nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = f32nan_sum_identity(&state);
-            vec acc1 = f32nan_sum_identity(&state);
-            vec acc2 = f32nan_sum_identity(&state);
-            vec acc3 = f32nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const float* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f32nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p, 1));
               acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + in1, 1));
               acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + in2, 1));
               acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + in3, 1));
             }
-            if (!done) memset(kept, 0, 4 * sizeof *kept);
-            f32nan_sum_flush(kept[0], acc0);
-            f32nan_sum_flush(kept[1], acc1);
-            f32nan_sum_flush(kept[2], acc2);
-            f32nan_sum_flush(kept[3], acc3);
+            if (!done) memset(totals + i, 0, 4 * sizeof *totals);
+            f32nan_sum_flush(totals[i + 0], acc0);
+            f32nan_sum_flush(totals[i + 1], acc1);
+            f32nan_sum_flush(totals[i + 2], acc2);
+            f32nan_sum_flush(totals[i + 3], acc3);
             if (done + taps == w->count) {
-              memcpy((double*) output + out, kept[0], 1 * sizeof(double));
-              memcpy((double*) output + out + out1, kept[1], 1 * sizeof(double));
-              memcpy((double*) output + out + out2, kept[2], 1 * sizeof(double));
-              memcpy((double*) output + out + out3, kept[3], 1 * sizeof(double));
+              memcpy((double*) output + out, totals[i + 0], 1 * sizeof(double));
+              memcpy((double*) output + out + out1, totals[i + 1], 1 * sizeof(double));
+              memcpy((double*) output + out + out2, totals[i + 2], 1 * sizeof(double));
+              memcpy((double*) output + out + out3, totals[i + 3], 1 * sizeof(double));
             }
           }
           done += taps;
@@ -3606,15 +3946,39 @@ void simdpool_f64nan_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64nan_sum_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 4) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 1, partial++) {
+        const vec v0 = f64nan_sum_load(&state, p + 0 * step, 1);
+        const vec v1 = f64nan_sum_load(&state, p + 1 * step, 1);
+        const vec v2 = f64nan_sum_load(&state, p + 2 * step, 1);
+        const vec v3 = f64nan_sum_load(&state, p + 3 * step, 1);
+        const vec v4 = f64nan_sum_load(&state, p + 4 * step, 1);
+        const vec v5 = f64nan_sum_load(&state, p + 5 * step, 1);
+        const vec v6 = f64nan_sum_load(&state, p + 6 * step, 1);
+        const vec v7 = f64nan_sum_load(&state, p + 7 * step, 1);
+        const vec folded = f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)), f64nan_sum_fold(f64nan_sum_fold(v4, v5), f64nan_sum_fold(v6, v7)));
+        *partial = done ? f64nan_sum_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 4 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 4;
   const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
@@ -3627,35 +3991,33 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__scalar_u1(
     const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(input + y * a.rows.input + w->first, 8) / 8;
+      const ptrdiff_t lead = a.channels < 32 ? 0 : skew(window, 8) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 4 ? taps / 8 * 8 : 0;
+          if (eights) f64nan_sum_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            vec acc0 = done ? kept[0] : f64nan_sum_identity(&state);
-            vec acc1 = done ? kept[1] : f64nan_sum_identity(&state);
-            vec acc2 = done ? kept[2] : f64nan_sum_identity(&state);
-            vec acc3 = done ? kept[3] : f64nan_sum_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            const double* p = window + (done + eights) * a.tap_stride + c;
+            vec acc0 = eights ? partials[i + 0] : f64nan_sum_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64nan_sum_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64nan_sum_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64nan_sum_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p, 1));
               acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + in1, 1));
               acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + in2, 1));
               acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + in3, 1));
             }
-            if (done + taps == w->count) {
-              f64nan_sum_store(&state, output, out, acc0, 1);
-              f64nan_sum_store(&state, output, out + out1, acc1, 1);
-              f64nan_sum_store(&state, output, out + out2, acc2, 1);
-              f64nan_sum_store(&state, output, out + out3, acc3, 1);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64nan_sum_store(&state, output, out, acc0, 1);
+            f64nan_sum_store(&state, output, out + out1, acc1, 1);
+            f64nan_sum_store(&state, output, out + out2, acc2, 1);
+            f64nan_sum_store(&state, output, out + out3, acc3, 1);
           }
           done += taps;
         } while (done < w->count);

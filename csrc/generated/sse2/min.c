@@ -3,6668 +3,6 @@
 // The min kernels for sse2. simdpool.h has their contracts.
 #include "simd.h"
 
-// ---- u8_min -------------------------------------------------------------------------------------
-
-struct u8_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct u8_min u8_min_prepare(const struct simdpool_params* params) {
-  return (struct u8_min) {
-      .min = v_splat_8(params->min.u8),
-      .max = v_splat_8(params->max.u8),
-      .clamps = params->min.u8 != 0x0 || params->max.u8 != 0xff};
-}
-
-INLINE vec u8_min_identity(const struct u8_min* state UNUSED) { return v_splat_8(0xff); }
-INLINE vec u8_min_decode(const struct u8_min* state UNUSED, vec v) { return v; }
-
-INLINE vec u8_min_encode(const struct u8_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_u8(state->max, v_max_u8(state->min, v));
-  return v;
-}
-
-INLINE vec u8_min_fold(vec a, vec b) { return v_min_u8(a, b); }
-
-// Loads `count` elements, or a whole vector of 16 if that is fewer.
-INLINE vec u8_min_load(const struct u8_min* state, const uint8_t* p, ptrdiff_t count) {
-  return u8_min_decode(state, v_load(p, count * 1, 16));
-}
-
-// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
-OUT_OF_LINE vec u8_min_fold_at_end(
-    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint8_t* p) {
-  const struct u8_min state = u8_min_prepare(params);
-  vec acc = u8_min_identity(&state);
-  for (ptrdiff_t i = 0; i < cross->count; i++) {
-    acc = u8_min_fold(acc, u8_min_load(&state, p + cross->offsets[i], (const uint8_t*) io->input_end - p - cross->offsets[i]));
-  }
-  return acc;
-}
-
-// Folds each pair of neighbouring lanes: those of a, then those of b.
-INLINE vec u8_min_fold_pairs(vec a, vec b) { return v_in_order_8(u8_min_fold(v_even_8(a, b), v_odd_8(a, b))); }
-
-INLINE void u8_min_store(const struct u8_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint8_t*) output + offset, u8_min_encode(state, v), count * 1, 16);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void u8_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct u8_min state = u8_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-        vec acc = first ? u8_min_load(&state, (const uint8_t*) output + c, left) : u8_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = u8_min_fold(acc, u8_min_load(&state, (const uint8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        u8_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_u8_minpool_minmax_ukernel_9p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9 || channels < 16) {
-    u8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u8_min state = u8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
-        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 16);
-        const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 16);
-        const vec v4 = u8_min_load(&state, (const uint8_t*) (i4 + offset), 16);
-        const vec v5 = u8_min_load(&state, (const uint8_t*) (i5 + offset), 16);
-        const vec v6 = u8_min_load(&state, (const uint8_t*) (i6 + offset), 16);
-        const vec v7 = u8_min_load(&state, (const uint8_t*) (i7 + offset), 16);
-        const vec v8 = u8_min_load(&state, (const uint8_t*) (i8 + offset), 16);
-        u8_min_store(&state, output, c, u8_min_fold(u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), u8_min_fold(u8_min_fold(v4, v5), u8_min_fold(v6, u8_min_fold(v7, v8)))), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
-      const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-      const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-      const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 16);
-      const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 16);
-      const vec v4 = u8_min_load(&state, (const uint8_t*) (i4 + offset), 16);
-      const vec v5 = u8_min_load(&state, (const uint8_t*) (i5 + offset), 16);
-      const vec v6 = u8_min_load(&state, (const uint8_t*) (i6 + offset), 16);
-      const vec v7 = u8_min_load(&state, (const uint8_t*) (i7 + offset), 16);
-      const vec v8 = u8_min_load(&state, (const uint8_t*) (i8 + offset), 16);
-      u8_min_store(&state, output, last, u8_min_fold(u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), u8_min_fold(u8_min_fold(v4, v5), u8_min_fold(v6, u8_min_fold(v7, v8)))), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_spans__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 64;
-  const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 16 : row1 * a.rows.input, out1 = wide ? 16 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : u8_min_identity(&state);
-              vec acc1 = done ? kept[1] : u8_min_identity(&state);
-              vec acc2 = done ? kept[2] : u8_min_identity(&state);
-              vec acc3 = done ? kept[3] : u8_min_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-                acc0 = u8_min_fold(acc0, u8_min_load(&state, p, least(a.channels, 15)));
-                acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (done + taps == w->count) {
-                u8_min_store(&state, output, out, acc0, least(a.channels, 15));
-                u8_min_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                u8_min_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                u8_min_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
-              break;
-            }
-            vec acc0 = done ? kept[0] : u8_min_identity(&state);
-            vec acc1 = done ? kept[1] : u8_min_identity(&state);
-            vec acc2 = done ? kept[2] : u8_min_identity(&state);
-            vec acc3 = done ? kept[3] : u8_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 16));
-              acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 16));
-              acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 16));
-              acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 16));
-            }
-            if (done + taps == w->count) {
-              u8_min_store(&state, output, out, acc0, 16);
-              u8_min_store(&state, output, out + out1, acc1, 16);
-              u8_min_store(&state, output, out + out2, acc2, 16);
-              u8_min_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_collapse__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const uint8_t* const end = io->input_end;
-  const vec identity = u8_min_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
-  ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, u8_min_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, u8_min_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, u8_min_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, u8_min_load(&state, row + 3 * step + whole, 16), identity);
-        for (const uint8_t* p = row; p < row + whole; p += 16) {
-          acc0 = u8_min_fold(acc0, u8_min_load(&state, p + 0 * step, 16));
-          acc1 = u8_min_fold(acc1, u8_min_load(&state, p + 1 * step, 16));
-          acc2 = u8_min_fold(acc2, u8_min_load(&state, p + 2 * step, 16));
-          acc3 = u8_min_fold(acc3, u8_min_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = u8_min_fold_pairs(u8_min_fold_pairs(acc0, acc1), u8_min_fold_pairs(acc2, acc3));
-      }
-      u8_min_store(&state, output, y, u8_min_fold_pairs(u8_min_fold_pairs(pending[0], pending[1]), u8_min_fold_pairs(pending[2], pending[3])), 16);
-    }
-  }
-  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = u8_min_load(&state, p + 0, 16);
-        const vec v1 = u8_min_load(&state, p + 16, 16);
-        const vec v2 = u8_min_load(&state, p + 32, 16);
-        const vec v3 = u8_min_load(&state, p + 48, 16);
-        acc = u8_min_fold(acc, u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)));
-      }
-      for (; left >= 16; left -= 16, p += 16) acc = u8_min_fold(acc, u8_min_load(&state, p, 16));
-      if (left > 0) acc = u8_min_fold(acc, v_select_8(m_between_8(0, left), u8_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_2p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2 || channels < 16) {
-    u8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u8_min state = u8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
-        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-        u8_min_store(&state, output, c, u8_min_fold(v0, v1), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
-      const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-      const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-      u8_min_store(&state, output, last, u8_min_fold(v0, v1), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_3p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3 || channels < 16) {
-    u8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u8_min state = u8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
-        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 16);
-        u8_min_store(&state, output, c, u8_min_fold(v0, u8_min_fold(v1, v2)), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
-      const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-      const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-      const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 16);
-      u8_min_store(&state, output, last, u8_min_fold(v0, u8_min_fold(v1, v2)), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_4p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4 || channels < 16) {
-    u8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u8_min state = u8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(uint8_t);
-        const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-        const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-        const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 16);
-        const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 16);
-        u8_min_store(&state, output, c, u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint8_t);
-      const vec v0 = u8_min_load(&state, (const uint8_t*) (i0 + offset), 16);
-      const vec v1 = u8_min_load(&state, (const uint8_t*) (i1 + offset), 16);
-      const vec v2 = u8_min_load(&state, (const uint8_t*) (i2 + offset), 16);
-      const vec v3 = u8_min_load(&state, (const uint8_t*) (i3 + offset), 16);
-      u8_min_store(&state, output, last, u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, v3)), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_scan__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 64;
-  const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 16 : row1 * a.rows.input, out1 = wide ? 16 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint8_t* row = input + y * a.rows.input + c;
-        vec acc0 = u8_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const uint8_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 16));
-            acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 16));
-            acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 16));
-            acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 16));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = u8_min_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          u8_min_store(&state, output, out, u8_min_fold(heads[4 * i + 0], acc0), 16);
-          u8_min_store(&state, output, out + out1, u8_min_fold(heads[4 * i + 1], acc1), 16);
-          u8_min_store(&state, output, out + out2, u8_min_fold(heads[4 * i + 2], acc2), 16);
-          u8_min_store(&state, output, out + out3, u8_min_fold(heads[4 * i + 3], acc3), 16);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const uint8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = u8_min_fold(acc0, u8_min_load(&state, p, 16));
-            acc1 = u8_min_fold(acc1, u8_min_load(&state, p + in1, 16));
-            acc2 = u8_min_fold(acc2, u8_min_load(&state, p + in2, 16));
-            acc3 = u8_min_fold(acc3, u8_min_load(&state, p + in3, 16));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct u8_min_slide3s1 {
-  const uint8_t* rows[4];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_min_slide3s1_middle(
-    struct u8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, 16);
-        const vec v1 = u8_min_load(&state, row1 + at, 16);
-        const vec v2 = u8_min_load(&state, row2 + at, 16);
-        const vec v3 = u8_min_load(&state, row3 + at, 16);
-        const vec shared = u8_min_fold(v1, v2);
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v3);
-      }
-      {
-        const vec upper = u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, 16);
-        u8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_min_slide3s1_edge(
-    struct u8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, channels);
-        const vec v1 = u8_min_load(&state, row1 + at, channels);
-        const vec v2 = u8_min_load(&state, row2 + at, channels);
-        const vec v3 = u8_min_load(&state, row3 + at, channels);
-        const vec shared = u8_min_fold(v1, v2);
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, channels);
-        u8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_slide_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u8_min_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        u8_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct u8_min_slide3s2 {
-  const uint8_t* rows[5];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_min_slide3s2_middle(
-    struct u8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u8_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, 16);
-        const vec v1 = u8_min_load(&state, row1 + at, 16);
-        const vec v2 = u8_min_load(&state, row2 + at, 16);
-        const vec v3 = u8_min_load(&state, row3 + at, 16);
-        const vec v4 = u8_min_load(&state, row4 + at, 16);
-        const vec shared = v2;
-        upper0 = u8_min_fold(shared, u8_min_fold(v0, v1));
-        lower0 = u8_min_fold(shared, u8_min_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, 16);
-        const vec v1 = u8_min_load(&state, row1 + at, 16);
-        const vec v2 = u8_min_load(&state, row2 + at, 16);
-        const vec v3 = u8_min_load(&state, row3 + at, 16);
-        const vec v4 = u8_min_load(&state, row4 + at, 16);
-        const vec shared = v2;
-        upper1 = u8_min_fold(shared, u8_min_fold(v0, v1));
-        lower1 = u8_min_fold(shared, u8_min_fold(v3, v4));
-      }
-      {
-        const vec upper = u8_min_fold(columns->upper[0], u8_min_fold(upper0, upper1));
-        const vec lower = u8_min_fold(columns->lower[0], u8_min_fold(lower0, lower1));
-        u8_min_store(&state, output, out + c + to_lower, lower, 16);
-        u8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_min_slide3s2_edge(
-    struct u8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u8_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, channels);
-        const vec v1 = u8_min_load(&state, row1 + at, channels);
-        const vec v2 = u8_min_load(&state, row2 + at, channels);
-        const vec v3 = u8_min_load(&state, row3 + at, channels);
-        const vec v4 = u8_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper0 = u8_min_fold(shared, u8_min_fold(v0, v1));
-        lower0 = u8_min_fold(shared, u8_min_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, channels);
-        const vec v1 = u8_min_load(&state, row1 + at, channels);
-        const vec v2 = u8_min_load(&state, row2 + at, channels);
-        const vec v3 = u8_min_load(&state, row3 + at, channels);
-        const vec v4 = u8_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper1 = u8_min_fold(shared, u8_min_fold(v0, v1));
-        lower1 = u8_min_fold(shared, u8_min_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = u8_min_fold(columns->upper[0], u8_min_fold(upper0, upper1));
-        const vec lower = u8_min_fold(columns->lower[0], u8_min_fold(lower0, lower1));
-        u8_min_store(&state, output, out + c + to_lower, lower, channels);
-        u8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_slide_3s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u8_min_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        u8_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_min_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_min_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
-        partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
-        u8_min_store(&state, output, out, u8_min_fold(partial1, row), 16);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_min_store(&state, output, out, partial1, 16);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u8_min_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-        const vec row = u8_min_fold(v0, u8_min_fold(v1, v2));
-        u8_min_store(&state, output, out, u8_min_fold(partial1, row), 16);
-        partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_descend_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 2 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = u8_min_load(&state, p, 16);
-          vec high = u8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec result = u8_min_fold_pairs(low0, high0);
-        u8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = u8_min_load(&state, p, 16);
-        vec high = u8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec result = u8_min_fold_pairs(low0, high0);
-      u8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint8_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = u8_min_load(&state, p, 16);
-          vec high = u8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec odd = v_in_order_8(v_odd_8(low0, high0));
-        const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-        before = odd;
-        u8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = u8_min_load(&state, p, 16);
-        vec high = u8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec odd = v_in_order_8(v_odd_8(low0, high0));
-      const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-      before = odd;
-      u8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_unzip_4s4__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 4 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 4 * whole - 16, 16));
-  const mask8 valid2 = m_between_8(0, within(a.inputs - 4 * whole - 32, 16));
-  const mask8 valid3 = m_between_8(0, within(a.inputs - 4 * whole - 48, 16));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (4 * (whole + 16));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = u8_min_load(&state, p, 16);
-          vec high = u8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        vec low1, high1;
-        {
-          vec low = u8_min_load(&state, p, 16);
-          vec high = u8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 32;
-        const vec pairs0 = u8_min_fold_pairs(low0, high0);
-        const vec pairs1 = u8_min_fold_pairs(low1, high1);
-        const vec result = u8_min_fold_pairs(pairs0, pairs1);
-        u8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = u8_min_load(&state, p, 16);
-        vec high = u8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = u8_min_load(&state, p, 16);
-        vec high = u8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u8_min_fold(low, u8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_8(valid2, low1, identity);
-      high1 = v_select_8(valid3, high1, identity);
-      p += 32;
-      const vec pairs0 = u8_min_fold_pairs(low0, high0);
-      const vec pairs1 = u8_min_fold_pairs(low1, high1);
-      const vec result = u8_min_fold_pairs(pairs0, pairs1);
-      u8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u8_min_load(&state, p, 16);
-          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-          vec high = u8_min_load(&state, p + 16, 16);
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_8(valid0, low0, identity);
-        high0 = v_select_8(valid1, high0, identity);
-        p += 32;
-        const vec result = u8_min_fold_pairs(low0, high0);
-        u8_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u8_min_load(&state, p, 16);
-          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-          vec high = u8_min_load(&state, p + 16, 16);
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec result = u8_min_fold_pairs(low0, high0);
-        u8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = u8_min_load(&state, p, 16);
-        low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-        vec high = u8_min_load(&state, p + 16, 16);
-        high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec result = u8_min_fold_pairs(low0, high0);
-      u8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint8_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint8_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u8_min_load(&state, p, 16);
-          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-          low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
-          vec high = u8_min_load(&state, p + 16, 16);
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset2, 16));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_8(valid0, low0, identity);
-        high0 = v_select_8(valid1, high0, identity);
-        p += 32;
-        const vec odd = v_in_order_8(v_odd_8(low0, high0));
-        const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-        before = odd;
-        u8_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint8_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint8_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = u8_min_fold(before, u8_min_decode(&state, v_splat_8(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u8_min_load(&state, p, 16);
-          low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-          low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
-          vec high = u8_min_load(&state, p + 16, 16);
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
-          high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset2, 16));
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec odd = v_in_order_8(v_odd_8(low0, high0));
-        const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-        before = odd;
-        u8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = u8_min_load(&state, p, 16);
-        low = u8_min_fold(low, u8_min_load(&state, p + offset1, 16));
-        low = u8_min_fold(low, u8_min_load(&state, p + offset2, 16));
-        vec high = u8_min_load(&state, p + 16, 16);
-        high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset1, 16));
-        high = u8_min_fold(high, u8_min_load(&state, p + 16 + offset2, 16));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec odd = v_in_order_8(v_odd_8(low0, high0));
-      const vec result = u8_min_fold(u8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-      before = odd;
-      u8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_min_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_min_slide5s1_middle(
-    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, 16);
-        const vec v1 = u8_min_load(&state, row1 + at, 16);
-        const vec v2 = u8_min_load(&state, row2 + at, 16);
-        const vec v3 = u8_min_load(&state, row3 + at, 16);
-        const vec v4 = u8_min_load(&state, row4 + at, 16);
-        const vec v5 = u8_min_load(&state, row5 + at, 16);
-        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, 16);
-        u8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_min_slide5s1_edge(
-    struct u8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u8_min_load(&state, row0 + at, channels);
-        const vec v1 = u8_min_load(&state, row1 + at, channels);
-        const vec v2 = u8_min_load(&state, row2 + at, channels);
-        const vec v3 = u8_min_load(&state, row3 + at, channels);
-        const vec v4 = u8_min_load(&state, row4 + at, channels);
-        const vec v5 = u8_min_load(&state, row5 + at, channels);
-        const vec shared = u8_min_fold(u8_min_fold(v1, v2), u8_min_fold(v3, v4));
-        upper0 = u8_min_fold(shared, v0);
-        lower0 = u8_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_min_fold(u8_min_fold(u8_min_fold(columns->upper[0], columns->upper[1]), u8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_min_fold(u8_min_fold(u8_min_fold(columns->lower[0], columns->lower[1]), u8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_min_store(&state, output, out + c + to_lower, lower, channels);
-        u8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_slide_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u8_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint8_t* p = (const uint8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, u8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u8_min_store(&state, io->output, out, u8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 16);
-        prefetch_after(p);
-        prefetch_after((const uint8_t*) output + out);
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u8_min_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u8_min_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u8_min state = u8_min_prepare(params);
-  const vec identity = u8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_min_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, u8_min_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, u8_min_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, u8_min_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, u8_min_load(&state, p + 4 * channels, 16), identity);
-        const vec row = u8_min_fold(u8_min_fold(v0, v1), u8_min_fold(v2, u8_min_fold(v3, v4)));
-        u8_min_store(&state, output, out, u8_min_fold(partial3, row), 16);
-        partial3 = u8_min_fold(partial2, row), partial2 = u8_min_fold(partial1, row), partial1 = u8_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_u8_minpool_minmax_ukernel_descend_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u8_min state = u8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint8_t* const input = (const uint8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
-// ---- s8_min -------------------------------------------------------------------------------------
-
-// This ISA orders u8 but not s8. Flipping the sign bit turns one order into the other.
-struct s8_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct s8_min s8_min_prepare(const struct simdpool_params* params) {
-  return (struct s8_min) {
-      .min = v_xor(v_splat_8(params->min.u8), v_splat_8(0x80)),
-      .max = v_xor(v_splat_8(params->max.u8), v_splat_8(0x80)),
-      .clamps = params->min.u8 != 0x80 || params->max.u8 != 0x7f};
-}
-
-INLINE vec s8_min_identity(const struct s8_min* state UNUSED) { return v_xor(v_splat_8(0x7f), v_splat_8(0x80)); }
-INLINE vec s8_min_decode(const struct s8_min* state UNUSED, vec v) { return v_xor(v, v_splat_8(0x80)); }
-
-INLINE vec s8_min_encode(const struct s8_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_u8(state->max, v_max_u8(state->min, v));
-  return v_xor(v, v_splat_8(0x80));
-}
-
-INLINE vec s8_min_fold(vec a, vec b) { return v_min_u8(a, b); }
-
-// Loads `count` elements, or a whole vector of 16 if that is fewer.
-INLINE vec s8_min_load(const struct s8_min* state, const int8_t* p, ptrdiff_t count) {
-  return s8_min_decode(state, v_load(p, count * 1, 16));
-}
-
-// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
-OUT_OF_LINE vec s8_min_fold_at_end(
-    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int8_t* p) {
-  const struct s8_min state = s8_min_prepare(params);
-  vec acc = s8_min_identity(&state);
-  for (ptrdiff_t i = 0; i < cross->count; i++) {
-    acc = s8_min_fold(acc, s8_min_load(&state, p + cross->offsets[i], (const int8_t*) io->input_end - p - cross->offsets[i]));
-  }
-  return acc;
-}
-
-// Folds each pair of neighbouring lanes: those of a, then those of b.
-INLINE vec s8_min_fold_pairs(vec a, vec b) { return v_in_order_8(s8_min_fold(v_even_8(a, b), v_odd_8(a, b))); }
-
-INLINE void s8_min_store(const struct s8_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int8_t*) output + offset, s8_min_encode(state, v), count * 1, 16);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void s8_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct s8_min state = s8_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
-        vec acc = first ? s8_min_load(&state, (const int8_t*) output + c, left) : s8_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = s8_min_fold(acc, s8_min_load(&state, (const int8_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        s8_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_s8_minpool_minmax_ukernel_9p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9 || channels < 16) {
-    s8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s8_min state = s8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
-        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 16);
-        const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 16);
-        const vec v4 = s8_min_load(&state, (const int8_t*) (i4 + offset), 16);
-        const vec v5 = s8_min_load(&state, (const int8_t*) (i5 + offset), 16);
-        const vec v6 = s8_min_load(&state, (const int8_t*) (i6 + offset), 16);
-        const vec v7 = s8_min_load(&state, (const int8_t*) (i7 + offset), 16);
-        const vec v8 = s8_min_load(&state, (const int8_t*) (i8 + offset), 16);
-        s8_min_store(&state, output, c, s8_min_fold(s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), s8_min_fold(s8_min_fold(v4, v5), s8_min_fold(v6, s8_min_fold(v7, v8)))), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
-      const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-      const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-      const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 16);
-      const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 16);
-      const vec v4 = s8_min_load(&state, (const int8_t*) (i4 + offset), 16);
-      const vec v5 = s8_min_load(&state, (const int8_t*) (i5 + offset), 16);
-      const vec v6 = s8_min_load(&state, (const int8_t*) (i6 + offset), 16);
-      const vec v7 = s8_min_load(&state, (const int8_t*) (i7 + offset), 16);
-      const vec v8 = s8_min_load(&state, (const int8_t*) (i8 + offset), 16);
-      s8_min_store(&state, output, last, s8_min_fold(s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), s8_min_fold(s8_min_fold(v4, v5), s8_min_fold(v6, s8_min_fold(v7, v8)))), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_spans__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 64 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 64;
-  const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 16 : row1 * a.rows.input, out1 = wide ? 16 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 512 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 1;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int8_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            if (a.channels < 16) {
-              vec acc0 = done ? kept[0] : s8_min_identity(&state);
-              vec acc1 = done ? kept[1] : s8_min_identity(&state);
-              vec acc2 = done ? kept[2] : s8_min_identity(&state);
-              vec acc3 = done ? kept[3] : s8_min_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-                acc0 = s8_min_fold(acc0, s8_min_load(&state, p, least(a.channels, 15)));
-                acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, least(a.channels, 15)));
-                acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, least(a.channels, 15)));
-                acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, least(a.channels, 15)));
-              }
-              if (done + taps == w->count) {
-                s8_min_store(&state, output, out, acc0, least(a.channels, 15));
-                s8_min_store(&state, output, out + out1, acc1, least(a.channels, 15));
-                s8_min_store(&state, output, out + out2, acc2, least(a.channels, 15));
-                s8_min_store(&state, output, out + out3, acc3, least(a.channels, 15));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
-              break;
-            }
-            vec acc0 = done ? kept[0] : s8_min_identity(&state);
-            vec acc1 = done ? kept[1] : s8_min_identity(&state);
-            vec acc2 = done ? kept[2] : s8_min_identity(&state);
-            vec acc3 = done ? kept[3] : s8_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 16));
-              acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 16));
-              acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 16));
-              acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 16));
-            }
-            if (done + taps == w->count) {
-              s8_min_store(&state, output, out, acc0, 16);
-              s8_min_store(&state, output, out + out1, acc1, 16);
-              s8_min_store(&state, output, out + out2, acc2, 16);
-              s8_min_store(&state, output, out + out3, acc3, 16);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_collapse__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const int8_t* const end = io->input_end;
-  const vec identity = s8_min_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
-  ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, s8_min_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, s8_min_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, s8_min_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, s8_min_load(&state, row + 3 * step + whole, 16), identity);
-        for (const int8_t* p = row; p < row + whole; p += 16) {
-          acc0 = s8_min_fold(acc0, s8_min_load(&state, p + 0 * step, 16));
-          acc1 = s8_min_fold(acc1, s8_min_load(&state, p + 1 * step, 16));
-          acc2 = s8_min_fold(acc2, s8_min_load(&state, p + 2 * step, 16));
-          acc3 = s8_min_fold(acc3, s8_min_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = s8_min_fold_pairs(s8_min_fold_pairs(acc0, acc1), s8_min_fold_pairs(acc2, acc3));
-      }
-      s8_min_store(&state, output, y, s8_min_fold_pairs(s8_min_fold_pairs(pending[0], pending[1]), s8_min_fold_pairs(pending[2], pending[3])), 16);
-    }
-  }
-  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = s8_min_load(&state, p + 0, 16);
-        const vec v1 = s8_min_load(&state, p + 16, 16);
-        const vec v2 = s8_min_load(&state, p + 32, 16);
-        const vec v3 = s8_min_load(&state, p + 48, 16);
-        acc = s8_min_fold(acc, s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)));
-      }
-      for (; left >= 16; left -= 16, p += 16) acc = s8_min_fold(acc, s8_min_load(&state, p, 16));
-      if (left > 0) acc = s8_min_fold(acc, v_select_8(m_between_8(0, left), s8_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_2p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2 || channels < 16) {
-    s8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s8_min state = s8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
-        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-        s8_min_store(&state, output, c, s8_min_fold(v0, v1), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
-      const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-      const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-      s8_min_store(&state, output, last, s8_min_fold(v0, v1), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_3p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3 || channels < 16) {
-    s8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s8_min state = s8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
-        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 16);
-        s8_min_store(&state, output, c, s8_min_fold(v0, s8_min_fold(v1, v2)), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
-      const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-      const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-      const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 16);
-      s8_min_store(&state, output, last, s8_min_fold(v0, s8_min_fold(v1, v2)), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_4p__sse2_u16(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4 || channels < 16) {
-    s8_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s8_min state = s8_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 16;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 16) {
-        const size_t offset = input_offset + c * sizeof(int8_t);
-        const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-        const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-        const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 16);
-        const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 16);
-        s8_min_store(&state, output, c, s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), 16);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int8_t);
-      const vec v0 = s8_min_load(&state, (const int8_t*) (i0 + offset), 16);
-      const vec v1 = s8_min_load(&state, (const int8_t*) (i1 + offset), 16);
-      const vec v2 = s8_min_load(&state, (const int8_t*) (i2 + offset), 16);
-      const vec v3 = s8_min_load(&state, (const int8_t*) (i3 + offset), 16);
-      s8_min_store(&state, output, last, s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, v3)), 16);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_scan__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 64;
-  const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 16 : row1 * a.rows.input, out1 = wide ? 16 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 32 : row2 * a.rows.input, out2 = wide ? 32 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 48 : row3 * a.rows.input, out3 = wide ? 48 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int8_t* row = input + y * a.rows.input + c;
-        vec acc0 = s8_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const int8_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 16));
-            acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 16));
-            acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 16));
-            acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 16));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = s8_min_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          s8_min_store(&state, output, out, s8_min_fold(heads[4 * i + 0], acc0), 16);
-          s8_min_store(&state, output, out + out1, s8_min_fold(heads[4 * i + 1], acc1), 16);
-          s8_min_store(&state, output, out + out2, s8_min_fold(heads[4 * i + 2], acc2), 16);
-          s8_min_store(&state, output, out + out3, s8_min_fold(heads[4 * i + 3], acc3), 16);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const int8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = s8_min_fold(acc0, s8_min_load(&state, p, 16));
-            acc1 = s8_min_fold(acc1, s8_min_load(&state, p + in1, 16));
-            acc2 = s8_min_fold(acc2, s8_min_load(&state, p + in2, 16));
-            acc3 = s8_min_fold(acc3, s8_min_load(&state, p + in3, 16));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct s8_min_slide3s1 {
-  const int8_t* rows[4];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_min_slide3s1_middle(
-    struct s8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, 16);
-        const vec v1 = s8_min_load(&state, row1 + at, 16);
-        const vec v2 = s8_min_load(&state, row2 + at, 16);
-        const vec v3 = s8_min_load(&state, row3 + at, 16);
-        const vec shared = s8_min_fold(v1, v2);
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v3);
-      }
-      {
-        const vec upper = s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, 16);
-        s8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_min_slide3s1_edge(
-    struct s8_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, channels);
-        const vec v1 = s8_min_load(&state, row1 + at, channels);
-        const vec v2 = s8_min_load(&state, row2 + at, channels);
-        const vec v3 = s8_min_load(&state, row3 + at, channels);
-        const vec shared = s8_min_fold(v1, v2);
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, channels);
-        s8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_slide_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s8_min_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        s8_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct s8_min_slide3s2 {
-  const int8_t* rows[5];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_min_slide3s2_middle(
-    struct s8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s8_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, 16);
-        const vec v1 = s8_min_load(&state, row1 + at, 16);
-        const vec v2 = s8_min_load(&state, row2 + at, 16);
-        const vec v3 = s8_min_load(&state, row3 + at, 16);
-        const vec v4 = s8_min_load(&state, row4 + at, 16);
-        const vec shared = v2;
-        upper0 = s8_min_fold(shared, s8_min_fold(v0, v1));
-        lower0 = s8_min_fold(shared, s8_min_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, 16);
-        const vec v1 = s8_min_load(&state, row1 + at, 16);
-        const vec v2 = s8_min_load(&state, row2 + at, 16);
-        const vec v3 = s8_min_load(&state, row3 + at, 16);
-        const vec v4 = s8_min_load(&state, row4 + at, 16);
-        const vec shared = v2;
-        upper1 = s8_min_fold(shared, s8_min_fold(v0, v1));
-        lower1 = s8_min_fold(shared, s8_min_fold(v3, v4));
-      }
-      {
-        const vec upper = s8_min_fold(columns->upper[0], s8_min_fold(upper0, upper1));
-        const vec lower = s8_min_fold(columns->lower[0], s8_min_fold(lower0, lower1));
-        s8_min_store(&state, output, out + c + to_lower, lower, 16);
-        s8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_min_slide3s2_edge(
-    struct s8_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s8_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, channels);
-        const vec v1 = s8_min_load(&state, row1 + at, channels);
-        const vec v2 = s8_min_load(&state, row2 + at, channels);
-        const vec v3 = s8_min_load(&state, row3 + at, channels);
-        const vec v4 = s8_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper0 = s8_min_fold(shared, s8_min_fold(v0, v1));
-        lower0 = s8_min_fold(shared, s8_min_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, channels);
-        const vec v1 = s8_min_load(&state, row1 + at, channels);
-        const vec v2 = s8_min_load(&state, row2 + at, channels);
-        const vec v3 = s8_min_load(&state, row3 + at, channels);
-        const vec v4 = s8_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper1 = s8_min_fold(shared, s8_min_fold(v0, v1));
-        lower1 = s8_min_fold(shared, s8_min_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = s8_min_fold(columns->upper[0], s8_min_fold(upper0, upper1));
-        const vec lower = s8_min_fold(columns->lower[0], s8_min_fold(lower0, lower1));
-        s8_min_store(&state, output, out + c + to_lower, lower, channels);
-        s8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_slide_3s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s8_min_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        s8_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_min_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_min_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
-        partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
-        s8_min_store(&state, output, out, s8_min_fold(partial1, row), 16);
-        prefetch_after(p);
-        prefetch_after((const int8_t*) output + out);
-        partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_min_store(&state, output, out, partial1, 16);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s8_min_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-        const vec row = s8_min_fold(v0, s8_min_fold(v1, v2));
-        s8_min_store(&state, output, out, s8_min_fold(partial1, row), 16);
-        partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_descend_3s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 2 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s8_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s8_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_min_descend3s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_unzip_2s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = s8_min_load(&state, p, 16);
-          vec high = s8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec result = s8_min_fold_pairs(low0, high0);
-        s8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s8_min_load(&state, p, 16);
-        vec high = s8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec result = s8_min_fold_pairs(low0, high0);
-      s8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_unzip_3s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint8_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = s8_min_load(&state, p, 16);
-          vec high = s8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec odd = v_in_order_8(v_odd_8(low0, high0));
-        const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-        before = odd;
-        s8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s8_min_load(&state, p, 16);
-        vec high = s8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec odd = v_in_order_8(v_odd_8(low0, high0));
-      const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-      before = odd;
-      s8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_unzip_4s4__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 4 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 4 * whole - 16, 16));
-  const mask8 valid2 = m_between_8(0, within(a.inputs - 4 * whole - 32, 16));
-  const mask8 valid3 = m_between_8(0, within(a.inputs - 4 * whole - 48, 16));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (4 * (whole + 16));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = s8_min_load(&state, p, 16);
-          vec high = s8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        vec low1, high1;
-        {
-          vec low = s8_min_load(&state, p, 16);
-          vec high = s8_min_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 32;
-        const vec pairs0 = s8_min_fold_pairs(low0, high0);
-        const vec pairs1 = s8_min_fold_pairs(low1, high1);
-        const vec result = s8_min_fold_pairs(pairs0, pairs1);
-        s8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s8_min_load(&state, p, 16);
-        vec high = s8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = s8_min_load(&state, p, 16);
-        vec high = s8_min_load(&state, p + 16, 16);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s8_min_fold(low, s8_min_load(&state, p + a.cross.offsets[i], 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + a.cross.offsets[i], 16));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_8(valid2, low1, identity);
-      high1 = v_select_8(valid3, high1, identity);
-      p += 32;
-      const vec pairs0 = s8_min_fold_pairs(low0, high0);
-      const vec pairs1 = s8_min_fold_pairs(low1, high1);
-      const vec result = s8_min_fold_pairs(pairs0, pairs1);
-      s8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_unzip_2x2s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s8_min_load(&state, p, 16);
-          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-          vec high = s8_min_load(&state, p + 16, 16);
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_8(valid0, low0, identity);
-        high0 = v_select_8(valid1, high0, identity);
-        p += 32;
-        const vec result = s8_min_fold_pairs(low0, high0);
-        s8_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s8_min_load(&state, p, 16);
-          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-          vec high = s8_min_load(&state, p + 16, 16);
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec result = s8_min_fold_pairs(low0, high0);
-        s8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = s8_min_load(&state, p, 16);
-        low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-        vec high = s8_min_load(&state, p + 16, 16);
-        high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec result = s8_min_fold_pairs(low0, high0);
-      s8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_unzip_3x3s2__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s8_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
-  const mask8 valid0 = m_between_8(0, within(a.inputs - 2 * whole - 0, 16));
-  const mask8 valid1 = m_between_8(0, within(a.inputs - 2 * whole - 16, 16));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int8_t* const safe = (const int8_t*) io->input_end - farthest - (2 * (whole + 16));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int8_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int8_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint8_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s8_min_load(&state, p, 16);
-          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-          low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
-          vec high = s8_min_load(&state, p + 16, 16);
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset2, 16));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_8(valid0, low0, identity);
-        high0 = v_select_8(valid1, high0, identity);
-        p += 32;
-        const vec odd = v_in_order_8(v_odd_8(low0, high0));
-        const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-        before = odd;
-        s8_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int8_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int8_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint8_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s8_min_fold(before, s8_min_decode(&state, v_splat_8(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s8_min_load(&state, p, 16);
-          low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-          low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
-          vec high = s8_min_load(&state, p + 16, 16);
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
-          high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset2, 16));
-          low0 = low, high0 = high;
-        }
-        p += 32;
-        const vec odd = v_in_order_8(v_odd_8(low0, high0));
-        const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-        before = odd;
-        s8_min_store(&state, output, out + x, result, 16);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = s8_min_load(&state, p, 16);
-        low = s8_min_fold(low, s8_min_load(&state, p + offset1, 16));
-        low = s8_min_fold(low, s8_min_load(&state, p + offset2, 16));
-        vec high = s8_min_load(&state, p + 16, 16);
-        high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset1, 16));
-        high = s8_min_fold(high, s8_min_load(&state, p + 16 + offset2, 16));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s8_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s8_min_fold_at_end(&args->unzip.cross, io, params, p + 16);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_8(valid0, low0, identity);
-      high0 = v_select_8(valid1, high0, identity);
-      p += 32;
-      const vec odd = v_in_order_8(v_odd_8(low0, high0));
-      const vec result = s8_min_fold(s8_min_fold_pairs(low0, high0), v_shift_in_8(before, odd));
-      before = odd;
-      s8_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_min_slide5s1 {
-  const int8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s8_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_min_slide5s1_middle(
-    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, 16);
-        const vec v1 = s8_min_load(&state, row1 + at, 16);
-        const vec v2 = s8_min_load(&state, row2 + at, 16);
-        const vec v3 = s8_min_load(&state, row3 + at, 16);
-        const vec v4 = s8_min_load(&state, row4 + at, 16);
-        const vec v5 = s8_min_load(&state, row5 + at, 16);
-        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, 16);
-        s8_min_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_min_slide5s1_edge(
-    struct s8_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 16, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s8_min_load(&state, row0 + at, channels);
-        const vec v1 = s8_min_load(&state, row1 + at, channels);
-        const vec v2 = s8_min_load(&state, row2 + at, channels);
-        const vec v3 = s8_min_load(&state, row3 + at, channels);
-        const vec v4 = s8_min_load(&state, row4 + at, channels);
-        const vec v5 = s8_min_load(&state, row5 + at, channels);
-        const vec shared = s8_min_fold(s8_min_fold(v1, v2), s8_min_fold(v3, v4));
-        upper0 = s8_min_fold(shared, v0);
-        lower0 = s8_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_min_fold(s8_min_fold(s8_min_fold(columns->upper[0], columns->upper[1]), s8_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_min_fold(s8_min_fold(s8_min_fold(columns->lower[0], columns->lower[1]), s8_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_min_store(&state, output, out + c + to_lower, lower, channels);
-        s8_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_slide_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s8_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int8_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s8_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s8_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s8_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int8_t* p = (const int8_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s8_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s8_min_fold(row, v_select_8(m_between_8(within(-(cell), 16), within(cells - (cell), 16)), v, s8_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s8_min_store(&state, io->output, out, s8_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s8_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s8_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 16, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 16 > cells) {
-      inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-      inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-      inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-      inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-      const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-      const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-      const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
-      const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
-      const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 16);
-        prefetch_after(p);
-        prefetch_after((const int8_t*) output + out);
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s8_min_store(&state, output, out, partial3, 16);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s8_min_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s8_min state = s8_min_prepare(params);
-  const vec identity = s8_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
-      const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int8_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_min_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, s8_min_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, s8_min_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, s8_min_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, s8_min_load(&state, p + 4 * channels, 16), identity);
-        const vec row = s8_min_fold(s8_min_fold(v0, v1), s8_min_fold(v2, s8_min_fold(v3, v4)));
-        s8_min_store(&state, output, out, s8_min_fold(partial3, row), 16);
-        partial3 = s8_min_fold(partial2, row), partial2 = s8_min_fold(partial1, row), partial1 = s8_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_s8_minpool_minmax_ukernel_descend_5s1__sse2_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s8_min state = s8_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 256;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 8192 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int8_t* const input = (const int8_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int8_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int8_t*) io->input_end - input - (last + 4 * a->channels + 16);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
-      const ptrdiff_t strips = least((size_t) (run - first + 15) / 16, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s8_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s8_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s8_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s8_min_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
-// ---- u16_min ------------------------------------------------------------------------------------
-
-// This ISA orders s16 but not u16. Flipping the sign bit turns one order into the other.
-struct u16_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct u16_min u16_min_prepare(const struct simdpool_params* params) {
-  return (struct u16_min) {
-      .min = v_xor(v_splat_16(params->min.u16), v_splat_16(0x8000)),
-      .max = v_xor(v_splat_16(params->max.u16), v_splat_16(0x8000)),
-      .clamps = params->min.u16 != 0x0 || params->max.u16 != 0xffff};
-}
-
-INLINE vec u16_min_identity(const struct u16_min* state UNUSED) { return v_xor(v_splat_16(0xffff), v_splat_16(0x8000)); }
-INLINE vec u16_min_decode(const struct u16_min* state UNUSED, vec v) { return v_xor(v, v_splat_16(0x8000)); }
-
-INLINE vec u16_min_encode(const struct u16_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  return v_xor(v, v_splat_16(0x8000));
-}
-
-INLINE vec u16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 8 if that is fewer.
-INLINE vec u16_min_load(const struct u16_min* state, const uint16_t* p, ptrdiff_t count) {
-  return u16_min_decode(state, v_load(p, count * 2, 16));
-}
-
-// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
-OUT_OF_LINE vec u16_min_fold_at_end(
-    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const uint16_t* p) {
-  const struct u16_min state = u16_min_prepare(params);
-  vec acc = u16_min_identity(&state);
-  for (ptrdiff_t i = 0; i < cross->count; i++) {
-    acc = u16_min_fold(acc, u16_min_load(&state, p + cross->offsets[i], (const uint16_t*) io->input_end - p - cross->offsets[i]));
-  }
-  return acc;
-}
-
-// Folds each pair of neighbouring lanes: those of a, then those of b.
-INLINE vec u16_min_fold_pairs(vec a, vec b) { return v_in_order_16(u16_min_fold(v_even_16(a, b), v_odd_16(a, b))); }
-
-INLINE void u16_min_store(const struct u16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, u16_min_encode(state, v), count * 2, 16);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void u16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct u16_min state = u16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-        vec acc = first ? u16_min_load(&state, (const uint16_t*) output + c, left) : u16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = u16_min_fold(acc, u16_min_load(&state, (const uint16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        u16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_u16_minpool_minmax_ukernel_9p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9 || channels < 8) {
-    u16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u16_min state = u16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-        const vec v4 = u16_min_load(&state, (const uint16_t*) (i4 + offset), 8);
-        const vec v5 = u16_min_load(&state, (const uint16_t*) (i5 + offset), 8);
-        const vec v6 = u16_min_load(&state, (const uint16_t*) (i6 + offset), 8);
-        const vec v7 = u16_min_load(&state, (const uint16_t*) (i7 + offset), 8);
-        const vec v8 = u16_min_load(&state, (const uint16_t*) (i8 + offset), 8);
-        u16_min_store(&state, output, c, u16_min_fold(u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), u16_min_fold(u16_min_fold(v4, v5), u16_min_fold(v6, u16_min_fold(v7, v8)))), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-      const vec v4 = u16_min_load(&state, (const uint16_t*) (i4 + offset), 8);
-      const vec v5 = u16_min_load(&state, (const uint16_t*) (i5 + offset), 8);
-      const vec v6 = u16_min_load(&state, (const uint16_t*) (i6 + offset), 8);
-      const vec v7 = u16_min_load(&state, (const uint16_t*) (i7 + offset), 8);
-      const vec v8 = u16_min_load(&state, (const uint16_t*) (i8 + offset), 8);
-      u16_min_store(&state, output, last, u16_min_fold(u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), u16_min_fold(u16_min_fold(v4, v5), u16_min_fold(v6, u16_min_fold(v7, v8)))), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_spans__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const uint16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : u16_min_identity(&state);
-              vec acc1 = done ? kept[1] : u16_min_identity(&state);
-              vec acc2 = done ? kept[2] : u16_min_identity(&state);
-              vec acc3 = done ? kept[3] : u16_min_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-                acc0 = u16_min_fold(acc0, u16_min_load(&state, p, least(a.channels, 7)));
-                acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (done + taps == w->count) {
-                u16_min_store(&state, output, out, acc0, least(a.channels, 7));
-                u16_min_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                u16_min_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                u16_min_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
-              break;
-            }
-            vec acc0 = done ? kept[0] : u16_min_identity(&state);
-            vec acc1 = done ? kept[1] : u16_min_identity(&state);
-            vec acc2 = done ? kept[2] : u16_min_identity(&state);
-            vec acc3 = done ? kept[3] : u16_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 8));
-              acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 8));
-              acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 8));
-              acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 8));
-            }
-            if (done + taps == w->count) {
-              u16_min_store(&state, output, out, acc0, 8);
-              u16_min_store(&state, output, out + out1, acc1, 8);
-              u16_min_store(&state, output, out + out2, acc2, 8);
-              u16_min_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_collapse__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const end = io->input_end;
-  const vec identity = u16_min_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u16_min_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, u16_min_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, u16_min_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, u16_min_load(&state, row + 3 * step + whole, 8), identity);
-        for (const uint16_t* p = row; p < row + whole; p += 8) {
-          acc0 = u16_min_fold(acc0, u16_min_load(&state, p + 0 * step, 8));
-          acc1 = u16_min_fold(acc1, u16_min_load(&state, p + 1 * step, 8));
-          acc2 = u16_min_fold(acc2, u16_min_load(&state, p + 2 * step, 8));
-          acc3 = u16_min_fold(acc3, u16_min_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = u16_min_fold_pairs(u16_min_fold_pairs(acc0, acc1), u16_min_fold_pairs(acc2, acc3));
-      }
-      u16_min_store(&state, output, y, u16_min_fold_pairs(pending[0], pending[1]), 8);
-    }
-  }
-  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = u16_min_load(&state, p + 0, 8);
-        const vec v1 = u16_min_load(&state, p + 8, 8);
-        const vec v2 = u16_min_load(&state, p + 16, 8);
-        const vec v3 = u16_min_load(&state, p + 24, 8);
-        acc = u16_min_fold(acc, u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)));
-      }
-      for (; left >= 8; left -= 8, p += 8) acc = u16_min_fold(acc, u16_min_load(&state, p, 8));
-      if (left > 0) acc = u16_min_fold(acc, v_select_16(m_between_16(0, left), u16_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_2p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2 || channels < 8) {
-    u16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u16_min state = u16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        u16_min_store(&state, output, c, u16_min_fold(v0, v1), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      u16_min_store(&state, output, last, u16_min_fold(v0, v1), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_3p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3 || channels < 8) {
-    u16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u16_min state = u16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        u16_min_store(&state, output, c, u16_min_fold(v0, u16_min_fold(v1, v2)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      u16_min_store(&state, output, last, u16_min_fold(v0, u16_min_fold(v1, v2)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_4p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4 || channels < 8) {
-    u16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct u16_min state = u16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(uint16_t);
-        const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-        const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-        const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-        const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-        u16_min_store(&state, output, c, u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(uint16_t);
-      const vec v0 = u16_min_load(&state, (const uint16_t*) (i0 + offset), 8);
-      const vec v1 = u16_min_load(&state, (const uint16_t*) (i1 + offset), 8);
-      const vec v2 = u16_min_load(&state, (const uint16_t*) (i2 + offset), 8);
-      const vec v3 = u16_min_load(&state, (const uint16_t*) (i3 + offset), 8);
-      u16_min_store(&state, output, last, u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, v3)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_scan__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* row = input + y * a.rows.input + c;
-        vec acc0 = u16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 8));
-            acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 8));
-            acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 8));
-            acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 8));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = u16_min_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          u16_min_store(&state, output, out, u16_min_fold(heads[4 * i + 0], acc0), 8);
-          u16_min_store(&state, output, out + out1, u16_min_fold(heads[4 * i + 1], acc1), 8);
-          u16_min_store(&state, output, out + out2, u16_min_fold(heads[4 * i + 2], acc2), 8);
-          u16_min_store(&state, output, out + out3, u16_min_fold(heads[4 * i + 3], acc3), 8);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = u16_min_fold(acc0, u16_min_load(&state, p, 8));
-            acc1 = u16_min_fold(acc1, u16_min_load(&state, p + in1, 8));
-            acc2 = u16_min_fold(acc2, u16_min_load(&state, p + in2, 8));
-            acc3 = u16_min_fold(acc3, u16_min_load(&state, p + in3, 8));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct u16_min_slide3s1 {
-  const uint16_t* rows[4];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_min_slide3s1_middle(
-    struct u16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, 8);
-        const vec v1 = u16_min_load(&state, row1 + at, 8);
-        const vec v2 = u16_min_load(&state, row2 + at, 8);
-        const vec v3 = u16_min_load(&state, row3 + at, 8);
-        const vec shared = u16_min_fold(v1, v2);
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v3);
-      }
-      {
-        const vec upper = u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, 8);
-        u16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_min_slide3s1_edge(
-    struct u16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, channels);
-        const vec v1 = u16_min_load(&state, row1 + at, channels);
-        const vec v2 = u16_min_load(&state, row2 + at, channels);
-        const vec v3 = u16_min_load(&state, row3 + at, channels);
-        const vec shared = u16_min_fold(v1, v2);
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, channels);
-        u16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u16_min_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        u16_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct u16_min_slide3s2 {
-  const uint16_t* rows[5];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_min_slide3s2_middle(
-    struct u16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u16_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, 8);
-        const vec v1 = u16_min_load(&state, row1 + at, 8);
-        const vec v2 = u16_min_load(&state, row2 + at, 8);
-        const vec v3 = u16_min_load(&state, row3 + at, 8);
-        const vec v4 = u16_min_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper0 = u16_min_fold(shared, u16_min_fold(v0, v1));
-        lower0 = u16_min_fold(shared, u16_min_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, 8);
-        const vec v1 = u16_min_load(&state, row1 + at, 8);
-        const vec v2 = u16_min_load(&state, row2 + at, 8);
-        const vec v3 = u16_min_load(&state, row3 + at, 8);
-        const vec v4 = u16_min_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper1 = u16_min_fold(shared, u16_min_fold(v0, v1));
-        lower1 = u16_min_fold(shared, u16_min_fold(v3, v4));
-      }
-      {
-        const vec upper = u16_min_fold(columns->upper[0], u16_min_fold(upper0, upper1));
-        const vec lower = u16_min_fold(columns->lower[0], u16_min_fold(lower0, lower1));
-        u16_min_store(&state, output, out + c + to_lower, lower, 8);
-        u16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_min_slide3s2_edge(
-    struct u16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct u16_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, channels);
-        const vec v1 = u16_min_load(&state, row1 + at, channels);
-        const vec v2 = u16_min_load(&state, row2 + at, channels);
-        const vec v3 = u16_min_load(&state, row3 + at, channels);
-        const vec v4 = u16_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper0 = u16_min_fold(shared, u16_min_fold(v0, v1));
-        lower0 = u16_min_fold(shared, u16_min_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, channels);
-        const vec v1 = u16_min_load(&state, row1 + at, channels);
-        const vec v2 = u16_min_load(&state, row2 + at, channels);
-        const vec v3 = u16_min_load(&state, row3 + at, channels);
-        const vec v4 = u16_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper1 = u16_min_fold(shared, u16_min_fold(v0, v1));
-        lower1 = u16_min_fold(shared, u16_min_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = u16_min_fold(columns->upper[0], u16_min_fold(upper0, upper1));
-        const vec lower = u16_min_fold(columns->lower[0], u16_min_fold(lower0, lower1));
-        u16_min_store(&state, output, out + c + to_lower, lower, channels);
-        u16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u16_min_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        u16_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_min_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_min_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
-        partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
-        u16_min_store(&state, output, out, u16_min_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_min_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u16_min_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-        const vec row = u16_min_fold(v0, u16_min_fold(v1, v2));
-        u16_min_store(&state, output, out, u16_min_fold(partial1, row), 8);
-        partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = u16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u16_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          vec low = u16_min_load(&state, p, 8);
-          vec high = u16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec result = u16_min_fold_pairs(low0, high0);
-        u16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = u16_min_load(&state, p, 8);
-        vec high = u16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec result = u16_min_fold_pairs(low0, high0);
-      u16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          vec low = u16_min_load(&state, p, 8);
-          vec high = u16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        u16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = u16_min_load(&state, p, 8);
-        vec high = u16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec odd = v_in_order_16(v_odd_16(low0, high0));
-      const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-      before = odd;
-      u16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
-  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
-  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 8));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          vec low = u16_min_load(&state, p, 8);
-          vec high = u16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        vec low1, high1;
-        {
-          vec low = u16_min_load(&state, p, 8);
-          vec high = u16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 16;
-        const vec pairs0 = u16_min_fold_pairs(low0, high0);
-        const vec pairs1 = u16_min_fold_pairs(low1, high1);
-        const vec result = u16_min_fold_pairs(pairs0, pairs1);
-        u16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = u16_min_load(&state, p, 8);
-        vec high = u16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = u16_min_load(&state, p, 8);
-        vec high = u16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = u16_min_fold(low, u16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_16(valid2, low1, identity);
-      high1 = v_select_16(valid3, high1, identity);
-      p += 16;
-      const vec pairs0 = u16_min_fold_pairs(low0, high0);
-      const vec pairs1 = u16_min_fold_pairs(low1, high1);
-      const vec result = u16_min_fold_pairs(pairs0, pairs1);
-      u16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u16_min_load(&state, p, 8);
-          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-          vec high = u16_min_load(&state, p + 8, 8);
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec result = u16_min_fold_pairs(low0, high0);
-        u16_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u16_min_load(&state, p, 8);
-          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-          vec high = u16_min_load(&state, p + 8, 8);
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec result = u16_min_fold_pairs(low0, high0);
-        u16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = u16_min_load(&state, p, 8);
-        low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-        vec high = u16_min_load(&state, p + 8, 8);
-        high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec result = u16_min_fold_pairs(low0, high0);
-      u16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = u16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u16_min_load(&state, p, 8);
-          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-          low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
-          vec high = u16_min_load(&state, p + 8, 8);
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        u16_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = u16_min_fold(before, u16_min_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = u16_min_load(&state, p, 8);
-          low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-          low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
-          vec high = u16_min_load(&state, p + 8, 8);
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
-          high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        u16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = u16_min_load(&state, p, 8);
-        low = u16_min_fold(low, u16_min_load(&state, p + offset1, 8));
-        low = u16_min_fold(low, u16_min_load(&state, p + offset2, 8));
-        vec high = u16_min_load(&state, p + 8, 8);
-        high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset1, 8));
-        high = u16_min_fold(high, u16_min_load(&state, p + 8 + offset2, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = u16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = u16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec odd = v_in_order_16(v_odd_16(low0, high0));
-      const vec result = u16_min_fold(u16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-      before = odd;
-      u16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_min_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct u16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_min_slide5s1_middle(
-    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, 8);
-        const vec v1 = u16_min_load(&state, row1 + at, 8);
-        const vec v2 = u16_min_load(&state, row2 + at, 8);
-        const vec v3 = u16_min_load(&state, row3 + at, 8);
-        const vec v4 = u16_min_load(&state, row4 + at, 8);
-        const vec v5 = u16_min_load(&state, row5 + at, 8);
-        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, 8);
-        u16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_min_slide5s1_edge(
-    struct u16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = u16_min_load(&state, row0 + at, channels);
-        const vec v1 = u16_min_load(&state, row1 + at, channels);
-        const vec v2 = u16_min_load(&state, row2 + at, channels);
-        const vec v3 = u16_min_load(&state, row3 + at, channels);
-        const vec v4 = u16_min_load(&state, row4 + at, channels);
-        const vec v5 = u16_min_load(&state, row5 + at, channels);
-        const vec shared = u16_min_fold(u16_min_fold(v1, v2), u16_min_fold(v3, v4));
-        upper0 = u16_min_fold(shared, v0);
-        lower0 = u16_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_min_fold(u16_min_fold(u16_min_fold(columns->upper[0], columns->upper[1]), u16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_min_fold(u16_min_fold(u16_min_fold(columns->lower[0], columns->lower[1]), u16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_min_store(&state, output, out + c + to_lower, lower, channels);
-        u16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u16_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        u16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void u16_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = u16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = u16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = u16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, u16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) u16_min_store(&state, io->output, out, u16_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = u16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void u16_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        u16_min_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void u16_min_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct u16_min state = u16_min_prepare(params);
-  const vec identity = u16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_min_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u16_min_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u16_min_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, u16_min_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, u16_min_load(&state, p + 4 * channels, 8), identity);
-        const vec row = u16_min_fold(u16_min_fold(v0, v1), u16_min_fold(v2, u16_min_fold(v3, v4)));
-        u16_min_store(&state, output, out, u16_min_fold(partial3, row), 8);
-        partial3 = u16_min_fold(partial2, row), partial2 = u16_min_fold(partial1, row), partial1 = u16_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_u16_minpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct u16_min state = u16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = u16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            u16_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          u16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          u16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
-// ---- s16_min ------------------------------------------------------------------------------------
-
-struct s16_min {
-  vec min, max;
-  bool clamps;
-};
-
-INLINE struct s16_min s16_min_prepare(const struct simdpool_params* params) {
-  return (struct s16_min) {
-      .min = v_splat_16(params->min.u16),
-      .max = v_splat_16(params->max.u16),
-      .clamps = params->min.u16 != 0x8000 || params->max.u16 != 0x7fff};
-}
-
-INLINE vec s16_min_identity(const struct s16_min* state UNUSED) { return v_splat_16(0x7fff); }
-INLINE vec s16_min_decode(const struct s16_min* state UNUSED, vec v) { return v; }
-
-INLINE vec s16_min_encode(const struct s16_min* state, vec v) {
-  if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  return v;
-}
-
-INLINE vec s16_min_fold(vec a, vec b) { return v_min_s16(a, b); }
-
-// Loads `count` elements, or a whole vector of 8 if that is fewer.
-INLINE vec s16_min_load(const struct s16_min* state, const int16_t* p, ptrdiff_t count) {
-  return s16_min_decode(state, v_load(p, count * 2, 16));
-}
-
-// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
-OUT_OF_LINE vec s16_min_fold_at_end(
-    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int16_t* p) {
-  const struct s16_min state = s16_min_prepare(params);
-  vec acc = s16_min_identity(&state);
-  for (ptrdiff_t i = 0; i < cross->count; i++) {
-    acc = s16_min_fold(acc, s16_min_load(&state, p + cross->offsets[i], (const int16_t*) io->input_end - p - cross->offsets[i]));
-  }
-  return acc;
-}
-
-// Folds each pair of neighbouring lanes: those of a, then those of b.
-INLINE vec s16_min_fold_pairs(vec a, vec b) { return v_in_order_16(s16_min_fold(v_even_16(a, b), v_odd_16(a, b))); }
-
-INLINE void s16_min_store(const struct s16_min* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v_store((int16_t*) output + offset, s16_min_encode(state, v), count * 2, 16);
-}
-
-// Any number of taps and channels, nine taps to a pass.
-OUT_OF_LINE void s16_min_any_taps(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  const struct s16_min state = s16_min_prepare(params);
-  do {
-    // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
-      const size_t stop = least(first + 9, kernel_elements);
-      for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
-        vec acc = first ? s16_min_load(&state, (const int16_t*) output + c, left) : s16_min_identity(&state);
-        for (size_t i = first; i < stop; i++) {
-          acc = s16_min_fold(acc, s16_min_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
-        }
-        s16_min_store(&state, output, c, acc, left);
-      }
-    }
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-  } while (--output_pixels != 0);
-}
-
-void simdpool_s16_minpool_minmax_ukernel_9p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 9 || channels < 8) {
-    s16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s16_min state = s16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
-        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 8);
-        const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 8);
-        const vec v4 = s16_min_load(&state, (const int16_t*) (i4 + offset), 8);
-        const vec v5 = s16_min_load(&state, (const int16_t*) (i5 + offset), 8);
-        const vec v6 = s16_min_load(&state, (const int16_t*) (i6 + offset), 8);
-        const vec v7 = s16_min_load(&state, (const int16_t*) (i7 + offset), 8);
-        const vec v8 = s16_min_load(&state, (const int16_t*) (i8 + offset), 8);
-        s16_min_store(&state, output, c, s16_min_fold(s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), s16_min_fold(s16_min_fold(v4, v5), s16_min_fold(v6, s16_min_fold(v7, v8)))), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
-      const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-      const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-      const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 8);
-      const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 8);
-      const vec v4 = s16_min_load(&state, (const int16_t*) (i4 + offset), 8);
-      const vec v5 = s16_min_load(&state, (const int16_t*) (i5 + offset), 8);
-      const vec v6 = s16_min_load(&state, (const int16_t*) (i6 + offset), 8);
-      const vec v7 = s16_min_load(&state, (const int16_t*) (i7 + offset), 8);
-      const vec v8 = s16_min_load(&state, (const int16_t*) (i8 + offset), 8);
-      s16_min_store(&state, output, last, s16_min_fold(s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), s16_min_fold(s16_min_fold(v4, v5), s16_min_fold(v6, s16_min_fold(v7, v8)))), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
-      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
-      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
-      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
-      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_spans__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 32 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
-  vec partials[4 * BLOCKS];
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    ptrdiff_t start = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
-      // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 256 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 2;
-      for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
-        const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
-        ptrdiff_t done = 0;
-        do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
-            const ptrdiff_t c = within(next, last), out = start + c;
-            const int16_t* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
-            if (a.channels < 8) {
-              vec acc0 = done ? kept[0] : s16_min_identity(&state);
-              vec acc1 = done ? kept[1] : s16_min_identity(&state);
-              vec acc2 = done ? kept[2] : s16_min_identity(&state);
-              vec acc3 = done ? kept[3] : s16_min_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-                acc0 = s16_min_fold(acc0, s16_min_load(&state, p, least(a.channels, 7)));
-                acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, least(a.channels, 7)));
-                acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, least(a.channels, 7)));
-                acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, least(a.channels, 7)));
-              }
-              if (done + taps == w->count) {
-                s16_min_store(&state, output, out, acc0, least(a.channels, 7));
-                s16_min_store(&state, output, out + out1, acc1, least(a.channels, 7));
-                s16_min_store(&state, output, out + out2, acc2, least(a.channels, 7));
-                s16_min_store(&state, output, out + out3, acc3, least(a.channels, 7));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
-              break;
-            }
-            vec acc0 = done ? kept[0] : s16_min_identity(&state);
-            vec acc1 = done ? kept[1] : s16_min_identity(&state);
-            vec acc2 = done ? kept[2] : s16_min_identity(&state);
-            vec acc3 = done ? kept[3] : s16_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-              acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 8));
-              acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 8));
-              acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 8));
-              acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 8));
-            }
-            if (done + taps == w->count) {
-              s16_min_store(&state, output, out, acc0, 8);
-              s16_min_store(&state, output, out + out1, acc1, 8);
-              s16_min_store(&state, output, out + out2, acc2, 8);
-              s16_min_store(&state, output, out + out3, acc3, 8);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
-          }
-          done += taps;
-        } while (done < w->count);
-      }
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_collapse__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const int16_t* const end = io->input_end;
-  const vec identity = s16_min_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
-  ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s16_min_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, s16_min_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, s16_min_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, s16_min_load(&state, row + 3 * step + whole, 8), identity);
-        for (const int16_t* p = row; p < row + whole; p += 8) {
-          acc0 = s16_min_fold(acc0, s16_min_load(&state, p + 0 * step, 8));
-          acc1 = s16_min_fold(acc1, s16_min_load(&state, p + 1 * step, 8));
-          acc2 = s16_min_fold(acc2, s16_min_load(&state, p + 2 * step, 8));
-          acc3 = s16_min_fold(acc3, s16_min_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = s16_min_fold_pairs(s16_min_fold_pairs(acc0, acc1), s16_min_fold_pairs(acc2, acc3));
-      }
-      s16_min_store(&state, output, y, s16_min_fold_pairs(pending[0], pending[1]), 8);
-    }
-  }
-  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s16_min_load(&state, p + 0, 8);
-        const vec v1 = s16_min_load(&state, p + 8, 8);
-        const vec v2 = s16_min_load(&state, p + 16, 8);
-        const vec v3 = s16_min_load(&state, p + 24, 8);
-        acc = s16_min_fold(acc, s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)));
-      }
-      for (; left >= 8; left -= 8, p += 8) acc = s16_min_fold(acc, s16_min_load(&state, p, 8));
-      if (left > 0) acc = s16_min_fold(acc, v_select_16(m_between_16(0, left), s16_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_2p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2 || channels < 8) {
-    s16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s16_min state = s16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
-        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-        s16_min_store(&state, output, c, s16_min_fold(v0, v1), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
-      const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-      const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-      s16_min_store(&state, output, last, s16_min_fold(v0, v1), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_3p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3 || channels < 8) {
-    s16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s16_min state = s16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
-        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 8);
-        s16_min_store(&state, output, c, s16_min_fold(v0, s16_min_fold(v1, v2)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
-      const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-      const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-      const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 8);
-      s16_min_store(&state, output, last, s16_min_fold(v0, s16_min_fold(v1, v2)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_4p__sse2_u8(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4 || channels < 8) {
-    s16_min_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct s16_min state = s16_min_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 8;
-  for (;;) {
-    {
-      ptrdiff_t c = 0;
-      for (; c < last; c += 8) {
-        const size_t offset = input_offset + c * sizeof(int16_t);
-        const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-        const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-        const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 8);
-        const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 8);
-        s16_min_store(&state, output, c, s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), 8);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = input_offset + last * sizeof(int16_t);
-      const vec v0 = s16_min_load(&state, (const int16_t*) (i0 + offset), 8);
-      const vec v1 = s16_min_load(&state, (const int16_t*) (i1 + offset), 8);
-      const vec v2 = s16_min_load(&state, (const int16_t*) (i2 + offset), 8);
-      const vec v3 = s16_min_load(&state, (const int16_t*) (i3 + offset), 8);
-      s16_min_store(&state, output, last, s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, v3)), 8);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_scan__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 32;
-  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const int16_t* row = input + y * a.rows.input + c;
-        vec acc0 = s16_min_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const int16_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 8));
-            acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 8));
-            acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 8));
-            acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 8));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = s16_min_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          s16_min_store(&state, output, out, s16_min_fold(heads[4 * i + 0], acc0), 8);
-          s16_min_store(&state, output, out + out1, s16_min_fold(heads[4 * i + 1], acc1), 8);
-          s16_min_store(&state, output, out + out2, s16_min_fold(heads[4 * i + 2], acc2), 8);
-          s16_min_store(&state, output, out + out3, s16_min_fold(heads[4 * i + 3], acc3), 8);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = s16_min_fold(acc0, s16_min_load(&state, p, 8));
-            acc1 = s16_min_fold(acc1, s16_min_load(&state, p + in1, 8));
-            acc2 = s16_min_fold(acc2, s16_min_load(&state, p + in2, 8));
-            acc3 = s16_min_fold(acc3, s16_min_load(&state, p + in3, 8));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct s16_min_slide3s1 {
-  const int16_t* rows[4];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_min_slide3s1_middle(
-    struct s16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, 8);
-        const vec v1 = s16_min_load(&state, row1 + at, 8);
-        const vec v2 = s16_min_load(&state, row2 + at, 8);
-        const vec v3 = s16_min_load(&state, row3 + at, 8);
-        const vec shared = s16_min_fold(v1, v2);
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v3);
-      }
-      {
-        const vec upper = s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, 8);
-        s16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_min_slide3s1_edge(
-    struct s16_min_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide3s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, channels);
-        const vec v1 = s16_min_load(&state, row1 + at, channels);
-        const vec v2 = s16_min_load(&state, row2 + at, channels);
-        const vec v3 = s16_min_load(&state, row3 + at, channels);
-        const vec shared = s16_min_fold(v1, v2);
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, channels);
-        s16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_slide_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s16_min_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        s16_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_min_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct s16_min_slide3s2 {
-  const int16_t* rows[5];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_min_slide3s2_middle(
-    struct s16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s16_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, 8);
-        const vec v1 = s16_min_load(&state, row1 + at, 8);
-        const vec v2 = s16_min_load(&state, row2 + at, 8);
-        const vec v3 = s16_min_load(&state, row3 + at, 8);
-        const vec v4 = s16_min_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper0 = s16_min_fold(shared, s16_min_fold(v0, v1));
-        lower0 = s16_min_fold(shared, s16_min_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, 8);
-        const vec v1 = s16_min_load(&state, row1 + at, 8);
-        const vec v2 = s16_min_load(&state, row2 + at, 8);
-        const vec v3 = s16_min_load(&state, row3 + at, 8);
-        const vec v4 = s16_min_load(&state, row4 + at, 8);
-        const vec shared = v2;
-        upper1 = s16_min_fold(shared, s16_min_fold(v0, v1));
-        lower1 = s16_min_fold(shared, s16_min_fold(v3, v4));
-      }
-      {
-        const vec upper = s16_min_fold(columns->upper[0], s16_min_fold(upper0, upper1));
-        const vec lower = s16_min_fold(columns->lower[0], s16_min_fold(lower0, lower1));
-        s16_min_store(&state, output, out + c + to_lower, lower, 8);
-        s16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_min_slide3s2_edge(
-    struct s16_min_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct s16_min_slide3s2_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, channels);
-        const vec v1 = s16_min_load(&state, row1 + at, channels);
-        const vec v2 = s16_min_load(&state, row2 + at, channels);
-        const vec v3 = s16_min_load(&state, row3 + at, channels);
-        const vec v4 = s16_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper0 = s16_min_fold(shared, s16_min_fold(v0, v1));
-        lower0 = s16_min_fold(shared, s16_min_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, channels);
-        const vec v1 = s16_min_load(&state, row1 + at, channels);
-        const vec v2 = s16_min_load(&state, row2 + at, channels);
-        const vec v3 = s16_min_load(&state, row3 + at, channels);
-        const vec v4 = s16_min_load(&state, row4 + at, channels);
-        const vec shared = v2;
-        upper1 = s16_min_fold(shared, s16_min_fold(v0, v1));
-        lower1 = s16_min_fold(shared, s16_min_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = s16_min_fold(columns->upper[0], s16_min_fold(upper0, upper1));
-        const vec lower = s16_min_fold(columns->lower[0], s16_min_fold(lower0, lower1));
-        s16_min_store(&state, output, out + c + to_lower, lower, channels);
-        s16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_slide_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s16_min_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
-        const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        s16_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_min_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_min_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_min_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
-        partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
-        s16_min_store(&state, output, out, s16_min_fold(partial1, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_min_store(&state, output, out, partial1, 8);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s16_min_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-        const vec row = s16_min_fold(v0, s16_min_fold(v1, v2));
-        s16_min_store(&state, output, out, s16_min_fold(partial1, row), 8);
-        partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_descend_3s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = s16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s16_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s16_min_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_min_descend3s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_unzip_2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          vec low = s16_min_load(&state, p, 8);
-          vec high = s16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec result = s16_min_fold_pairs(low0, high0);
-        s16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s16_min_load(&state, p, 8);
-        vec high = s16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec result = s16_min_fold_pairs(low0, high0);
-      s16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_unzip_3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          vec low = s16_min_load(&state, p, 8);
-          vec high = s16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        s16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s16_min_load(&state, p, 8);
-        vec high = s16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec odd = v_in_order_16(v_odd_16(low0, high0));
-      const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-      before = odd;
-      s16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_unzip_4s4__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 8, 8));
-  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 16, 8));
-  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 24, 8));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (4 * (whole + 8));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          vec low = s16_min_load(&state, p, 8);
-          vec high = s16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        vec low1, high1;
-        {
-          vec low = s16_min_load(&state, p, 8);
-          vec high = s16_min_load(&state, p + 8, 8);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-            high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 16;
-        const vec pairs0 = s16_min_fold_pairs(low0, high0);
-        const vec pairs1 = s16_min_fold_pairs(low1, high1);
-        const vec result = s16_min_fold_pairs(pairs0, pairs1);
-        s16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s16_min_load(&state, p, 8);
-        vec high = s16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = s16_min_load(&state, p, 8);
-        vec high = s16_min_load(&state, p + 8, 8);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s16_min_fold(low, s16_min_load(&state, p + a.cross.offsets[i], 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + a.cross.offsets[i], 8));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_16(valid2, low1, identity);
-      high1 = v_select_16(valid3, high1, identity);
-      p += 16;
-      const vec pairs0 = s16_min_fold_pairs(low0, high0);
-      const vec pairs1 = s16_min_fold_pairs(low1, high1);
-      const vec result = s16_min_fold_pairs(pairs0, pairs1);
-      s16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_unzip_2x2s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s16_min_load(&state, p, 8);
-          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-          vec high = s16_min_load(&state, p + 8, 8);
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec result = s16_min_fold_pairs(low0, high0);
-        s16_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s16_min_load(&state, p, 8);
-          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-          vec high = s16_min_load(&state, p + 8, 8);
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec result = s16_min_fold_pairs(low0, high0);
-        s16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + offset1);
-        vec low = s16_min_load(&state, p, 8);
-        low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-        vec high = s16_min_load(&state, p + 8, 8);
-        high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec result = s16_min_fold_pairs(low0, high0);
-      s16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s16_min_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 8));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 8, 8));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 8));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const int16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const int16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s16_min_load(&state, p, 8);
-          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-          low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
-          vec high = s16_min_load(&state, p + 8, 8);
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        } else {
-          vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        s16_min_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s16_min_fold(before, s16_min_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 8) {
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + offset2);
-          vec low = s16_min_load(&state, p, 8);
-          low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-          low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
-          vec high = s16_min_load(&state, p + 8, 8);
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
-          high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset2, 8));
-          low0 = low, high0 = high;
-        }
-        p += 16;
-        const vec odd = v_in_order_16(v_odd_16(low0, high0));
-        const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-        before = odd;
-        s16_min_store(&state, output, out + x, result, 8);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + offset2);
-        vec low = s16_min_load(&state, p, 8);
-        low = s16_min_fold(low, s16_min_load(&state, p + offset1, 8));
-        low = s16_min_fold(low, s16_min_load(&state, p + offset2, 8));
-        vec high = s16_min_load(&state, p + 8, 8);
-        high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset1, 8));
-        high = s16_min_fold(high, s16_min_load(&state, p + 8 + offset2, 8));
-        low0 = low, high0 = high;
-      } else {
-        vec low = s16_min_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s16_min_fold_at_end(&args->unzip.cross, io, params, p + 8);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 16;
-      const vec odd = v_in_order_16(v_odd_16(low0, high0));
-      const vec result = s16_min_fold(s16_min_fold_pairs(low0, high0), v_shift_in_16(before, odd));
-      before = odd;
-      s16_min_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_min_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  struct s16_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_min_slide5s1_middle(
-    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, 8);
-        const vec v1 = s16_min_load(&state, row1 + at, 8);
-        const vec v2 = s16_min_load(&state, row2 + at, 8);
-        const vec v3 = s16_min_load(&state, row3 + at, 8);
-        const vec v4 = s16_min_load(&state, row4 + at, 8);
-        const vec v5 = s16_min_load(&state, row5 + at, 8);
-        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, 8);
-        s16_min_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_min_slide5s1_edge(
-    struct s16_min_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_min_slide5s1_columns* columns = pair->earlier;
-    for (ptrdiff_t c = 0;; c = least(c + 8, last), columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = s16_min_load(&state, row0 + at, channels);
-        const vec v1 = s16_min_load(&state, row1 + at, channels);
-        const vec v2 = s16_min_load(&state, row2 + at, channels);
-        const vec v3 = s16_min_load(&state, row3 + at, channels);
-        const vec v4 = s16_min_load(&state, row4 + at, channels);
-        const vec v5 = s16_min_load(&state, row5 + at, channels);
-        const vec shared = s16_min_fold(s16_min_fold(v1, v2), s16_min_fold(v3, v4));
-        upper0 = s16_min_fold(shared, v0);
-        lower0 = s16_min_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_min_fold(s16_min_fold(s16_min_fold(columns->upper[0], columns->upper[1]), s16_min_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_min_fold(s16_min_fold(s16_min_fold(columns->lower[0], columns->lower[1]), s16_min_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_min_store(&state, output, out + c + to_lower, lower, channels);
-        s16_min_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-      if (c == last) break;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_slide_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s16_min_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        const bool may_overread = (const int16_t*) io->input_end - (pair.rows[5] - c) >= reach;
-        const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
-        s16_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_min_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void s16_min_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = s16_min_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = s16_min_decode(&state, v_load_within(p, io->input_begin, io->input_end, 16));
-      row = s16_min_fold(row, v_select_16(m_between_16(within(-(cell), 8), within(cells - (cell), 8)), v, s16_min_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) s16_min_store(&state, io->output, out, s16_min_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = s16_min_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void s16_min_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 8, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 8 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-      inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-      const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-      const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-      const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
-      const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
-      const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 8);
-        prefetch_after(p);
-        prefetch_after((const int16_t*) output + out);
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        s16_min_store(&state, output, out, partial3, 8);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void s16_min_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct s16_min state = s16_min_prepare(params);
-  const vec identity = s16_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const int16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_min_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s16_min_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s16_min_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, s16_min_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, s16_min_load(&state, p + 4 * channels, 8), identity);
-        const vec row = s16_min_fold(s16_min_fold(v0, v1), s16_min_fold(v2, s16_min_fold(v3, v4)));
-        s16_min_store(&state, output, out, s16_min_fold(partial3, row), 8);
-        partial3 = s16_min_fold(partial2, row), partial2 = s16_min_fold(partial1, row), partial1 = s16_min_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_s16_minpool_minmax_ukernel_descend_5s1__sse2_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct s16_min state = s16_min_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 8);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
-      const ptrdiff_t strips = least((size_t) (run - first + 7) / 8, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = s16_min_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            s16_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          s16_min_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          s16_min_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
 // ---- f32_min ------------------------------------------------------------------------------------
 
 struct f32_min {
@@ -6804,15 +142,39 @@ void simdpool_f32_minpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_min_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_min state = f32_min_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = f32_min_load(&state, p + 0 * step, 4);
+        const vec v1 = f32_min_load(&state, p + 1 * step, 4);
+        const vec v2 = f32_min_load(&state, p + 2 * step, 4);
+        const vec v3 = f32_min_load(&state, p + 3 * step, 4);
+        const vec v4 = f32_min_load(&state, p + 4 * step, 4);
+        const vec v5 = f32_min_load(&state, p + 5 * step, 4);
+        const vec v6 = f32_min_load(&state, p + 6 * step, 4);
+        const vec v7 = f32_min_load(&state, p + 7 * step, 4);
+        const vec folded = f32_min_fold(f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)), f32_min_fold(f32_min_fold(v4, v5), f32_min_fold(v6, v7)));
+        *partial = done ? f32_min_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_min state = f32_min_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -6825,56 +187,50 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) f32_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : f32_min_identity(&state);
-              vec acc1 = done ? kept[1] : f32_min_identity(&state);
-              vec acc2 = done ? kept[2] : f32_min_identity(&state);
-              vec acc3 = done ? kept[3] : f32_min_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_min_fold(acc0, f32_min_load(&state, p, least(a.channels, 3)));
                 acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                f32_min_store(&state, output, out, acc0, least(a.channels, 3));
-                f32_min_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                f32_min_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                f32_min_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32_min_store(&state, output, out, acc0, least(a.channels, 3));
+              f32_min_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              f32_min_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              f32_min_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : f32_min_identity(&state);
-            vec acc1 = done ? kept[1] : f32_min_identity(&state);
-            vec acc2 = done ? kept[2] : f32_min_identity(&state);
-            vec acc3 = done ? kept[3] : f32_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_min_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_min_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_min_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_min_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 4));
               acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 4));
               acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 4));
               acc3 = f32_min_fold(acc3, f32_min_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              f32_min_store(&state, output, out, acc0, 4);
-              f32_min_store(&state, output, out + out1, acc1, 4);
-              f32_min_store(&state, output, out + out2, acc2, 4);
-              f32_min_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_min_store(&state, output, out, acc0, 4);
+            f32_min_store(&state, output, out + out1, acc1, 4);
+            f32_min_store(&state, output, out + out2, acc2, 4);
+            f32_min_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -7138,6 +494,7 @@ void simdpool_f32_minpool_minmax_ukernel_scan__sse2_u4(
 struct f32_min_slide3s1 {
   const float* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -7190,6 +547,7 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
   const float* const row1 = pair->rows[1];
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7199,10 +557,10 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, channels);
-        const vec v1 = f32_min_load(&state, row1 + at, channels);
-        const vec v2 = f32_min_load(&state, row2 + at, channels);
-        const vec v3 = f32_min_load(&state, row3 + at, channels);
+        const vec v0 = f32_min_load(&state, row0 + at, readable);
+        const vec v1 = f32_min_load(&state, row1 + at, readable);
+        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec shared = f32_min_fold(v1, v2);
         upper0 = f32_min_fold(shared, v0);
         lower0 = f32_min_fold(shared, v3);
@@ -7242,6 +600,7 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -7255,6 +614,7 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__sse2_u4(
 struct f32_min_slide3s2 {
   const float* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -7271,6 +631,45 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f32_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec v4 = f32_min_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper0 = f32_min_fold(shared, f32_min_fold(v0, v1));
+        lower0 = f32_min_fold(shared, f32_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_min_load(&state, row0 + at, 4);
+        const vec v1 = f32_min_load(&state, row1 + at, 4);
+        const vec v2 = f32_min_load(&state, row2 + at, 4);
+        const vec v3 = f32_min_load(&state, row3 + at, 4);
+        const vec v4 = f32_min_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper1 = f32_min_fold(shared, f32_min_fold(v0, v1));
+        lower1 = f32_min_fold(shared, f32_min_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
+        const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+        f32_min_store(&state, output, out + c + to_lower, lower, 4);
+        f32_min_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_min_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
@@ -7322,6 +721,7 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7331,11 +731,11 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, channels);
-        const vec v1 = f32_min_load(&state, row1 + at, channels);
-        const vec v2 = f32_min_load(&state, row2 + at, channels);
-        const vec v3 = f32_min_load(&state, row3 + at, channels);
-        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec v0 = f32_min_load(&state, row0 + at, readable);
+        const vec v1 = f32_min_load(&state, row1 + at, readable);
+        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v3 = f32_min_load(&state, row3 + at, readable);
+        const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f32_min_fold(shared, f32_min_fold(v0, v1));
         lower0 = f32_min_fold(shared, f32_min_fold(v3, v4));
@@ -7343,11 +743,11 @@ OUT_OF_LINE void f32_min_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, channels);
-        const vec v1 = f32_min_load(&state, row1 + at, channels);
-        const vec v2 = f32_min_load(&state, row2 + at, channels);
-        const vec v3 = f32_min_load(&state, row3 + at, channels);
-        const vec v4 = f32_min_load(&state, row4 + at, channels);
+        const vec v0 = f32_min_load(&state, row0 + at, readable);
+        const vec v1 = f32_min_load(&state, row1 + at, readable);
+        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v3 = f32_min_load(&state, row3 + at, readable);
+        const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f32_min_fold(shared, f32_min_fold(v0, v1));
         lower1 = f32_min_fold(shared, f32_min_fold(v3, v4));
@@ -7387,6 +787,7 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -8026,6 +1427,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
 struct f32_min_slide5s1 {
   const float* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8084,6 +1486,7 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8093,12 +1496,12 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_min_load(&state, row0 + at, channels);
-        const vec v1 = f32_min_load(&state, row1 + at, channels);
-        const vec v2 = f32_min_load(&state, row2 + at, channels);
-        const vec v3 = f32_min_load(&state, row3 + at, channels);
-        const vec v4 = f32_min_load(&state, row4 + at, channels);
-        const vec v5 = f32_min_load(&state, row5 + at, channels);
+        const vec v0 = f32_min_load(&state, row0 + at, readable);
+        const vec v1 = f32_min_load(&state, row1 + at, readable);
+        const vec v2 = f32_min_load(&state, row2 + at, readable);
+        const vec v3 = f32_min_load(&state, row3 + at, readable);
+        const vec v4 = f32_min_load(&state, row4 + at, readable);
+        const vec v5 = f32_min_load(&state, row5 + at, readable);
         const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
         upper0 = f32_min_fold(shared, v0);
         lower0 = f32_min_fold(shared, v5);
@@ -8138,6 +1541,7 @@ void simdpool_f32_minpool_minmax_ukernel_slide_5s1__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -8469,15 +1873,39 @@ void simdpool_f64_minpool_minmax_ukernel_9p__sse2_u2(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f64_min_eights(
+    const double* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f64_min state = f64_min_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 8) {
+      const double* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 2, partial++) {
+        const vec v0 = f64_min_load(&state, p + 0 * step, 2);
+        const vec v1 = f64_min_load(&state, p + 1 * step, 2);
+        const vec v2 = f64_min_load(&state, p + 2 * step, 2);
+        const vec v3 = f64_min_load(&state, p + 3 * step, 2);
+        const vec v4 = f64_min_load(&state, p + 4 * step, 2);
+        const vec v5 = f64_min_load(&state, p + 5 * step, 2);
+        const vec v6 = f64_min_load(&state, p + 6 * step, 2);
+        const vec v7 = f64_min_load(&state, p + 7 * step, 2);
+        const vec folded = f64_min_fold(f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)), f64_min_fold(f64_min_fold(v4, v5), f64_min_fold(v6, v7)));
+        *partial = done ? f64_min_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f64_min state = f64_min_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 8 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
@@ -8490,56 +1918,50 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
     const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const double* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 8;
+      const ptrdiff_t lead = a.channels < 64 ? 0 : skew(window, 16) / 8;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 8 ? taps / 8 * 8 : 0;
+          if (eights) f64_min_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const double* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const double* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 2) {
-              vec acc0 = done ? kept[0] : f64_min_identity(&state);
-              vec acc1 = done ? kept[1] : f64_min_identity(&state);
-              vec acc2 = done ? kept[2] : f64_min_identity(&state);
-              vec acc3 = done ? kept[3] : f64_min_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f64_min_fold(acc0, f64_min_load(&state, p, least(a.channels, 1)));
                 acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, least(a.channels, 1)));
                 acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, least(a.channels, 1)));
                 acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, least(a.channels, 1)));
               }
-              if (done + taps == w->count) {
-                f64_min_store(&state, output, out, acc0, least(a.channels, 1));
-                f64_min_store(&state, output, out + out1, acc1, least(a.channels, 1));
-                f64_min_store(&state, output, out + out2, acc2, least(a.channels, 1));
-                f64_min_store(&state, output, out + out3, acc3, least(a.channels, 1));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f64_min_store(&state, output, out, acc0, least(a.channels, 1));
+              f64_min_store(&state, output, out + out1, acc1, least(a.channels, 1));
+              f64_min_store(&state, output, out + out2, acc2, least(a.channels, 1));
+              f64_min_store(&state, output, out + out3, acc3, least(a.channels, 1));
               break;
             }
-            vec acc0 = done ? kept[0] : f64_min_identity(&state);
-            vec acc1 = done ? kept[1] : f64_min_identity(&state);
-            vec acc2 = done ? kept[2] : f64_min_identity(&state);
-            vec acc3 = done ? kept[3] : f64_min_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f64_min_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f64_min_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f64_min_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f64_min_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 2));
               acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 2));
               acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 2));
               acc3 = f64_min_fold(acc3, f64_min_load(&state, p + in3, 2));
             }
-            if (done + taps == w->count) {
-              f64_min_store(&state, output, out, acc0, 2);
-              f64_min_store(&state, output, out + out1, acc1, 2);
-              f64_min_store(&state, output, out + out2, acc2, 2);
-              f64_min_store(&state, output, out + out3, acc3, 2);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f64_min_store(&state, output, out, acc0, 2);
+            f64_min_store(&state, output, out + out1, acc1, 2);
+            f64_min_store(&state, output, out + out2, acc2, 2);
+            f64_min_store(&state, output, out + out3, acc3, 2);
           }
           done += taps;
         } while (done < w->count);
@@ -8781,6 +2203,7 @@ void simdpool_f64_minpool_minmax_ukernel_scan__sse2_u2(
 struct f64_min_slide3s1 {
   const double* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_min_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8833,6 +2256,7 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
   const double* const row1 = pair->rows[1];
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8842,10 +2266,10 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, channels);
-        const vec v1 = f64_min_load(&state, row1 + at, channels);
-        const vec v2 = f64_min_load(&state, row2 + at, channels);
-        const vec v3 = f64_min_load(&state, row3 + at, channels);
+        const vec v0 = f64_min_load(&state, row0 + at, readable);
+        const vec v1 = f64_min_load(&state, row1 + at, readable);
+        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec shared = f64_min_fold(v1, v2);
         upper0 = f64_min_fold(shared, v0);
         lower0 = f64_min_fold(shared, v3);
@@ -8885,6 +2309,7 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__sse2_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 2 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_min_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_min_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -8898,6 +2323,7 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__sse2_u2(
 struct f64_min_slide3s2 {
   const double* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_min_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -8914,6 +2340,45 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f64_min_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec v4 = f64_min_load(&state, row4 + at, 2);
+        const vec shared = v2;
+        upper0 = f64_min_fold(shared, f64_min_fold(v0, v1));
+        lower0 = f64_min_fold(shared, f64_min_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f64_min_load(&state, row0 + at, 2);
+        const vec v1 = f64_min_load(&state, row1 + at, 2);
+        const vec v2 = f64_min_load(&state, row2 + at, 2);
+        const vec v3 = f64_min_load(&state, row3 + at, 2);
+        const vec v4 = f64_min_load(&state, row4 + at, 2);
+        const vec shared = v2;
+        upper1 = f64_min_fold(shared, f64_min_fold(v0, v1));
+        lower1 = f64_min_fold(shared, f64_min_fold(v3, v4));
+      }
+      {
+        const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
+        const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+        f64_min_store(&state, output, out + c + to_lower, lower, 2);
+        f64_min_store(&state, output, out + c, upper, 2);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f64_min_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 2, last), columns++) {
@@ -8965,6 +2430,7 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8974,11 +2440,11 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, channels);
-        const vec v1 = f64_min_load(&state, row1 + at, channels);
-        const vec v2 = f64_min_load(&state, row2 + at, channels);
-        const vec v3 = f64_min_load(&state, row3 + at, channels);
-        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec v0 = f64_min_load(&state, row0 + at, readable);
+        const vec v1 = f64_min_load(&state, row1 + at, readable);
+        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v3 = f64_min_load(&state, row3 + at, readable);
+        const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f64_min_fold(shared, f64_min_fold(v0, v1));
         lower0 = f64_min_fold(shared, f64_min_fold(v3, v4));
@@ -8986,11 +2452,11 @@ OUT_OF_LINE void f64_min_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, channels);
-        const vec v1 = f64_min_load(&state, row1 + at, channels);
-        const vec v2 = f64_min_load(&state, row2 + at, channels);
-        const vec v3 = f64_min_load(&state, row3 + at, channels);
-        const vec v4 = f64_min_load(&state, row4 + at, channels);
+        const vec v0 = f64_min_load(&state, row0 + at, readable);
+        const vec v1 = f64_min_load(&state, row1 + at, readable);
+        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v3 = f64_min_load(&state, row3 + at, readable);
+        const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f64_min_fold(shared, f64_min_fold(v0, v1));
         lower1 = f64_min_fold(shared, f64_min_fold(v3, v4));
@@ -9030,6 +2496,7 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__sse2_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 2 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_min_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_min_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9669,6 +3136,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__sse2_u2(
 struct f64_min_slide5s1 {
   const double* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_min_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -9727,6 +3195,7 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
   const double* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9736,12 +3205,12 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f64_min_load(&state, row0 + at, channels);
-        const vec v1 = f64_min_load(&state, row1 + at, channels);
-        const vec v2 = f64_min_load(&state, row2 + at, channels);
-        const vec v3 = f64_min_load(&state, row3 + at, channels);
-        const vec v4 = f64_min_load(&state, row4 + at, channels);
-        const vec v5 = f64_min_load(&state, row5 + at, channels);
+        const vec v0 = f64_min_load(&state, row0 + at, readable);
+        const vec v1 = f64_min_load(&state, row1 + at, readable);
+        const vec v2 = f64_min_load(&state, row2 + at, readable);
+        const vec v3 = f64_min_load(&state, row3 + at, readable);
+        const vec v4 = f64_min_load(&state, row4 + at, readable);
+        const vec v5 = f64_min_load(&state, row5 + at, readable);
         const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
         upper0 = f64_min_fold(shared, v0);
         lower0 = f64_min_fold(shared, v5);
@@ -9781,6 +3250,7 @@ void simdpool_f64_minpool_minmax_ukernel_slide_5s1__sse2_u2(
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 2 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f64_min_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f64_min_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -9930,15 +3400,39 @@ void simdpool_f32_hastyminpool_minmax_ukernel_9p__sse2_u4(
   }
 }
 
+// Folds a multiple of eight taps, for the blocks of channels from `first` up to `stop`. Each of the
+// eight has an instruction of its own, so that prefetchers see plain streams.
+OUT_OF_LINE void f32_hastymin_eights(
+    const float* row, ptrdiff_t step, ptrdiff_t taps, ptrdiff_t first, ptrdiff_t stop, ptrdiff_t last, vec* partials,
+    const struct simdpool_params* params) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  for (ptrdiff_t done = 0; done < taps; done += 8, row += 8 * step) {
+    vec* partial = partials;
+    for (ptrdiff_t next = first; next < stop; next += 16) {
+      const float* p = row + within(next, last);
+      for (int j = 0; j < 4; j++, p += 4, partial++) {
+        const vec v0 = f32_hastymin_load(&state, p + 0 * step, 4);
+        const vec v1 = f32_hastymin_load(&state, p + 1 * step, 4);
+        const vec v2 = f32_hastymin_load(&state, p + 2 * step, 4);
+        const vec v3 = f32_hastymin_load(&state, p + 3 * step, 4);
+        const vec v4 = f32_hastymin_load(&state, p + 4 * step, 4);
+        const vec v5 = f32_hastymin_load(&state, p + 5 * step, 4);
+        const vec v6 = f32_hastymin_load(&state, p + 6 * step, 4);
+        const vec v7 = f32_hastymin_load(&state, p + 7 * step, 4);
+        const vec folded = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)), f32_hastymin_fold(f32_hastymin_fold(v4, v5), f32_hastymin_fold(v6, v7)));
+        *partial = done ? f32_hastymin_fold(*partial, folded) : folded;
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
-  // Long runs take a few taps at a time, so that each is read in the order of memory.
-  const ptrdiff_t most_taps = a.channels > 16 ? 8 : PTRDIFF_MAX;
-  enum { BLOCKS = 2048 / sizeof(vec) };
+  enum { BLOCKS = 64 };
   vec partials[4 * BLOCKS];
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
@@ -9951,56 +3445,50 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
     const ptrdiff_t in3 = wide ? 12 : row3 * a.rows.input, out3 = wide ? 12 : row3 * a.rows.output;
     ptrdiff_t start = y * a.rows.output;
     for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, start += a.output_stride) {
+      const float* const window = input + y * a.rows.input + w->first;
       // After its first block, a very long run goes on from a multiple of the vector's size.
-      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(input + y * a.rows.input + w->first, 16) / 4;
+      const ptrdiff_t lead = a.channels < 128 ? 0 : skew(window, 16) / 4;
       for (ptrdiff_t first = -lead; first < a.channels; first += BLOCKS * block) {
         const ptrdiff_t stop = least(first + BLOCKS * block, a.channels);
         ptrdiff_t done = 0;
         do {
-          const ptrdiff_t taps = least(w->count - done, most_taps);
-          vec* kept = partials;
-          for (ptrdiff_t next = first; next < stop; next += block, kept += 4) {
+          // A long run is read eight taps at a time, to keep near the order of memory.
+          const ptrdiff_t taps = w->count, eights = a.channels > 16 ? taps / 8 * 8 : 0;
+          if (eights) f32_hastymin_eights(window + done * a.tap_stride, a.tap_stride, eights, first, stop, last, partials, params);
+          for (ptrdiff_t next = first, i = 0; next < stop; next += block, i += 4) {
             const ptrdiff_t c = within(next, last), out = start + c;
-            const float* p = input + y * a.rows.input + w->first + done * a.tap_stride + c;
+            const float* p = window + (done + eights) * a.tap_stride + c;
             if (a.channels < 4) {
-              vec acc0 = done ? kept[0] : f32_hastymin_identity(&state);
-              vec acc1 = done ? kept[1] : f32_hastymin_identity(&state);
-              vec acc2 = done ? kept[2] : f32_hastymin_identity(&state);
-              vec acc3 = done ? kept[3] : f32_hastymin_identity(&state);
-              for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+              vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
+              vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
+              vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
+              vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
+              for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
                 acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, least(a.channels, 3)));
                 acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, least(a.channels, 3)));
                 acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, least(a.channels, 3)));
                 acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, least(a.channels, 3)));
               }
-              if (done + taps == w->count) {
-                f32_hastymin_store(&state, output, out, acc0, least(a.channels, 3));
-                f32_hastymin_store(&state, output, out + out1, acc1, least(a.channels, 3));
-                f32_hastymin_store(&state, output, out + out2, acc2, least(a.channels, 3));
-                f32_hastymin_store(&state, output, out + out3, acc3, least(a.channels, 3));
-              } else {
-                kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-              }
+              f32_hastymin_store(&state, output, out, acc0, least(a.channels, 3));
+              f32_hastymin_store(&state, output, out + out1, acc1, least(a.channels, 3));
+              f32_hastymin_store(&state, output, out + out2, acc2, least(a.channels, 3));
+              f32_hastymin_store(&state, output, out + out3, acc3, least(a.channels, 3));
               break;
             }
-            vec acc0 = done ? kept[0] : f32_hastymin_identity(&state);
-            vec acc1 = done ? kept[1] : f32_hastymin_identity(&state);
-            vec acc2 = done ? kept[2] : f32_hastymin_identity(&state);
-            vec acc3 = done ? kept[3] : f32_hastymin_identity(&state);
-            for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+            vec acc0 = eights ? partials[i + 0] : f32_hastymin_identity(&state);
+            vec acc1 = eights ? partials[i + 1] : f32_hastymin_identity(&state);
+            vec acc2 = eights ? partials[i + 2] : f32_hastymin_identity(&state);
+            vec acc3 = eights ? partials[i + 3] : f32_hastymin_identity(&state);
+            for (ptrdiff_t t = taps - eights; t > 0; t--, p += a.tap_stride) {
               acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 4));
               acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 4));
               acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 4));
               acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + in3, 4));
             }
-            if (done + taps == w->count) {
-              f32_hastymin_store(&state, output, out, acc0, 4);
-              f32_hastymin_store(&state, output, out + out1, acc1, 4);
-              f32_hastymin_store(&state, output, out + out2, acc2, 4);
-              f32_hastymin_store(&state, output, out + out3, acc3, 4);
-            } else {
-              kept[0] = acc0, kept[1] = acc1, kept[2] = acc2, kept[3] = acc3;
-            }
+            f32_hastymin_store(&state, output, out, acc0, 4);
+            f32_hastymin_store(&state, output, out + out1, acc1, 4);
+            f32_hastymin_store(&state, output, out + out2, acc2, 4);
+            f32_hastymin_store(&state, output, out + out3, acc3, 4);
           }
           done += taps;
         } while (done < w->count);
@@ -10264,6 +3752,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_scan__sse2_u4(
 struct f32_hastymin_slide3s1 {
   const float* rows[4];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_hastymin_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -10316,6 +3805,7 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
   const float* const row1 = pair->rows[1];
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10325,10 +3815,10 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
+        const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec shared = f32_hastymin_fold(v1, v2);
         upper0 = f32_hastymin_fold(shared, v0);
         lower0 = f32_hastymin_fold(shared, v3);
@@ -10368,6 +3858,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_hastymin_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_hastymin_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -10381,6 +3872,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__sse2_u4(
 struct f32_hastymin_slide3s2 {
   const float* rows[5];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_hastymin_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -10397,6 +3889,45 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (last == 0) {  // one vector a pixel, whose earlier column stays in registers
+    struct f32_hastymin_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = position * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper0 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
+        lower0 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = (position + 1) * walk.input_stride + c;
+        const vec v0 = f32_hastymin_load(&state, row0 + at, 4);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, 4);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, 4);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, 4);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, 4);
+        const vec shared = v2;
+        upper1 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
+        lower1 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
+      }
+      {
+        const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
+        const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+        f32_hastymin_store(&state, output, out + c + to_lower, lower, 4);
+        f32_hastymin_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
   for (; x < stop; x++, position += 2, out += walk.output_stride) {
     struct f32_hastymin_slide3s2_columns* columns = pair->earlier;
     for (ptrdiff_t c = 0;; c = least(c + 4, last), columns++) {
@@ -10448,6 +3979,7 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10457,11 +3989,11 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
+        const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper0 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
         lower0 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
@@ -10469,11 +4001,11 @@ OUT_OF_LINE void f32_hastymin_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
+        const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec shared = v2;
         upper1 = f32_hastymin_fold(shared, f32_hastymin_fold(v0, v1));
         lower1 = f32_hastymin_fold(shared, f32_hastymin_fold(v3, v4));
@@ -10513,6 +4045,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_hastymin_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_hastymin_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
@@ -11152,6 +4685,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
 struct f32_hastymin_slide5s1 {
   const float* rows[6];
   ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_hastymin_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
 };
 
@@ -11210,6 +4744,7 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
   const float* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11219,12 +4754,12 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = f32_hastymin_load(&state, row0 + at, channels);
-        const vec v1 = f32_hastymin_load(&state, row1 + at, channels);
-        const vec v2 = f32_hastymin_load(&state, row2 + at, channels);
-        const vec v3 = f32_hastymin_load(&state, row3 + at, channels);
-        const vec v4 = f32_hastymin_load(&state, row4 + at, channels);
-        const vec v5 = f32_hastymin_load(&state, row5 + at, channels);
+        const vec v0 = f32_hastymin_load(&state, row0 + at, readable);
+        const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
+        const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
+        const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
+        const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
+        const vec v5 = f32_hastymin_load(&state, row5 + at, readable);
         const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
         upper0 = f32_hastymin_fold(shared, v0);
         lower0 = f32_hastymin_fold(shared, v5);
@@ -11264,6 +4799,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_5s1__sse2_u4(
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
+        pair.readable = may_overread ? 4 : pair.channels;
         const ptrdiff_t inner = 0, outer = may_overread ? greatest(whole, inner) : inner;
         f32_hastymin_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_hastymin_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);

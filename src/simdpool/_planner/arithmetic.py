@@ -76,10 +76,12 @@ class Extremum:
     def __init__(self, reduction: Reduction) -> None:
         dtype = DTYPES[KINDS[reduction.dtype]]
         key = {}
-        is_half_min = reduction.name == "min" and dtype.itemsize == 2 and is_float(dtype)
-        if reduction.ignore_nan or is_half_min or (dtype.itemsize >= 4 and not is_float(dtype)):
-            self._reducer = f"k{8 * dtype.itemsize}_max"
-            key["flip"] = sign_bit(dtype) * (dtype.kind == "u") ^ ones(dtype) * (reduction.name == "min")
+        is_min, is_narrow = reduction.name == "min", dtype.itemsize < 4
+        if reduction.ignore_nan or (is_min if is_narrow else not is_float(dtype)):
+            # These kernels find the max of signed lanes, but for bytes of unsigned ones.
+            self._reducer = f"{'x' if is_narrow and not is_float(dtype) else 'k'}{8 * dtype.itemsize}_max"
+            has_other_sign = (dtype.kind == "u") != (dtype.itemsize == 1)
+            key["flip"] = sign_bit(dtype) * has_other_sign ^ ones(dtype) * is_min
             if is_float(dtype):
                 nans = (1 << finfo(dtype).nmant) - 1
                 key |= {
