@@ -12,6 +12,8 @@ from .memory import Axis, Loop
 
 TILE_BYTES = 32 * 1024  # of a tile after its first pass: scratch that stays in the first-level cache
 _SHORTEST_RUN_BYTES = 256
+_SHORTEST_STREAM_BYTES = 4096  # the same where reading the input is nearly all the work
+_FEW_TAPS = 64
 _LONGEST_ROW_BYTES = 2**20
 _MOST_IRREGULAR_TILES = 16  # along an axis whose tiles each need planning
 _MOST_SHARES_TRIED = 32
@@ -29,11 +31,12 @@ def simplified(axes: Sequence[Axis]) -> list[Axis]:
             if not outer.pools and not inner.pools:
                 result[-1] = axis._replace(windows=unpooled(outer.inputs * inner.inputs))
                 continue
-            # Few channels are better pooled along the outer axis first, whose runs fill vectors.
+            # Pooling the outer axis first makes long runs, which fill vectors and stream well.
             channels = math.prod([later.windows.inputs for later in axes[position + 1 :]])
             sizes = outer.inputs * inner.inputs, outer.outputs * inner.outputs
             are_whole = outer.is_whole and inner.is_whole and outer.pools and inner.pools
-            if are_whole and 1 in sizes and not 1 < channels < 16:
+            needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 1024)
+            if are_whole and 1 in sizes and not needs_longer_runs:
                 result[-1] = axis._replace(windows=adaptive(*sizes))
                 continue
         result.append(axis)
@@ -59,6 +62,8 @@ def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None
     for position in pooled[:1]:
         if len(pooled) > 1 or not _overlap(windows[position]):
             spans[position] = max(windows[position].outputs, windows[position].inputs / 4)
+    shrinks = any([windows[position].inputs >= 8 * windows[position].outputs for position in pooled[:1]])
+    shortest_run = _SHORTEST_STREAM_BYTES if shrinks else _SHORTEST_RUN_BYTES
 
     for position, along in enumerate(windows):
         size = math.prod(spans)
@@ -70,7 +75,7 @@ def tile_shape(windows: Sequence[Windows], itemsize: int, tile_bytes: int | None
             least = max(
                 math.ceil(_overlap(along) * (2 if pooled[:1] == [position] and len(pooled) > 1 else 4)), 1
             )
-            run = _SHORTEST_RUN_BYTES // (itemsize * math.prod(shape[position + 1 :]))
+            run = shortest_run // (itemsize * math.prod(shape[position + 1 :]))
             least = max(least, run)
         count = max(int(along.outputs * budget / size), least)
         first, stop, period, _ = along.pattern()
