@@ -99,6 +99,11 @@ class Kernel:
     def has(self, primitive: str) -> bool:
         return primitive in _primitives(self.isa)
 
+    @property
+    def adds_pairs(self) -> bool:
+        """Whether one instruction widens a whole vector of elements and adds up each two."""
+        return self.reducer.fold == "sum" and self.has(f"v_add_pairs_{self.reducer.dtype}")
+
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype
         names = {"r": reducer.name, "T": dtype.ctype, "bits": dtype.bits, "lanes": self.lanes}

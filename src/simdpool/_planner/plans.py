@@ -114,6 +114,7 @@ def scattering(
     inputs, outputs, kind = pixels * channels, cells * channels, KINDS[dtype]
     itemsizes = (dtype.itemsize, index_bytes, dtype.itemsize, 1)
     program = Program(settings, (planes * inputs, planes * inputs, planes * outputs, 0), itemsizes)
+    adds = adds and pixels > 1  # one value has nothing to be added to
     widens = adds and dtype.itemsize == 2
     reducer = f"{'f32' if widens else kind}_add" if adds else f"u{8 * dtype.itemsize}_put"
     [kernel] = kernels(settings.isa, reducer, "scatter", f"s{8 * index_bytes}")
