@@ -47,6 +47,9 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
   return acc;
 }
 
+// Loads 32 elements, and adds up each two.
+INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_all(p, sizeof(vec))); }
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -294,11 +297,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
       ptrdiff_t left = a.windows[w].count;
       vec acc = identity;
       for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = u8_sum_load(&state, p + 0, 16);
-        const vec v1 = u8_sum_load(&state, p + 16, 16);
-        const vec v2 = u8_sum_load(&state, p + 32, 16);
-        const vec v3 = u8_sum_load(&state, p + 48, 16);
-        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
       }
       for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
       if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
@@ -448,24 +447,23 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
-          const vec v0 = u8_sum_load(&state, p + 0, 16);
-          const vec v1 = u8_sum_load(&state, p + 16, 16);
-          const vec v2 = u8_sum_load(&state, p + 32, 16);
-          const vec v3 = u8_sum_load(&state, p + 48, 16);
-          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
         }
         for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
         u8_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -1186,19 +1184,19 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = u8_sum_load(&state, p, 16);
-          vec high = u8_sum_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
-        const vec result = u8_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         u8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 32;
+        const vec result = pairs0;
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -1324,32 +1322,25 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = u8_sum_load(&state, p, 16);
-          vec high = u8_sum_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
-        vec low1, high1;
-        {
-          vec low = u8_sum_load(&state, p, 16);
-          vec high = u8_sum_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low1 = low, high1 = high;
-        }
+        vec pairs1 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
-        const vec pairs0 = u8_sum_fold_pairs(low0, high0);
-        const vec pairs1 = u8_sum_fold_pairs(low1, high1);
         const vec result = u8_sum_fold_pairs(pairs0, pairs1);
         u8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 32;
+        vec pairs1 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 32;
+        const vec result = u8_sum_fold_pairs(pairs0, pairs1);
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -1418,6 +1409,14 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         const uint8_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = u8_sum_load_pairs(p);
+          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+          p += 32;
+          const vec result = pairs0;
+          u8_sum_store(&state, output, out, result, room);
+          continue;
+        }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
           prefetch_after(p);
@@ -1452,19 +1451,19 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u8_sum_load(&state, p, 16);
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 16));
-          vec high = u8_sum_load(&state, p + 16, 16);
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset1, 16));
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 32;
-        const vec result = u8_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         u8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+        p += 32;
+        const vec result = pairs0;
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -2139,6 +2138,9 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
   return acc;
 }
 
+// Loads 32 elements, and adds up each two.
+INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all(p, sizeof(vec))); }
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -2387,11 +2389,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
       ptrdiff_t left = a.windows[w].count;
       vec acc = identity;
       for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = s8_sum_load(&state, p + 0, 16);
-        const vec v1 = s8_sum_load(&state, p + 16, 16);
-        const vec v2 = s8_sum_load(&state, p + 32, 16);
-        const vec v3 = s8_sum_load(&state, p + 48, 16);
-        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
       }
       for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
       if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
@@ -2541,24 +2539,23 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
-          const vec v0 = s8_sum_load(&state, p + 0, 16);
-          const vec v1 = s8_sum_load(&state, p + 16, 16);
-          const vec v2 = s8_sum_load(&state, p + 32, 16);
-          const vec v3 = s8_sum_load(&state, p + 48, 16);
-          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
         }
         for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
         s8_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -3279,19 +3276,19 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = s8_sum_load(&state, p, 16);
-          vec high = s8_sum_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
-        const vec result = s8_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         s8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 32;
+        const vec result = pairs0;
+        s8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -3417,32 +3414,25 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          vec low = s8_sum_load(&state, p, 16);
-          vec high = s8_sum_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
-        vec low1, high1;
-        {
-          vec low = s8_sum_load(&state, p, 16);
-          vec high = s8_sum_load(&state, p + 16, 16);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 16));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + 16 + a.cross.offsets[i], 16));
-          }
-          low1 = low, high1 = high;
-        }
+        vec pairs1 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
-        const vec pairs0 = s8_sum_fold_pairs(low0, high0);
-        const vec pairs1 = s8_sum_fold_pairs(low1, high1);
         const vec result = s8_sum_fold_pairs(pairs0, pairs1);
         s8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 32;
+        vec pairs1 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 32;
+        const vec result = s8_sum_fold_pairs(pairs0, pairs1);
+        s8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -3511,6 +3501,14 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         const int8_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = s8_sum_load_pairs(p);
+          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+          p += 32;
+          const vec result = pairs0;
+          s8_sum_store(&state, output, out, result, room);
+          continue;
+        }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
           prefetch_after(p);
@@ -3545,19 +3543,19 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s8_sum_load(&state, p, 16);
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 16));
-          vec high = s8_sum_load(&state, p + 16, 16);
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 16 + offset1, 16));
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 32;
-        const vec result = s8_sum_fold_pairs(low0, high0);
+        const vec result = pairs0;
         s8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+        p += 32;
+        const vec result = pairs0;
+        s8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -4298,7 +4296,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -4314,8 +4312,10 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
         u16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -6055,7 +6055,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const int16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -6071,8 +6071,10 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
         s16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -7812,7 +7814,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -7828,8 +7830,10 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
         f16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -9637,7 +9641,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -9653,8 +9657,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
         bf16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -11480,7 +11486,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 256);
@@ -11496,8 +11502,10 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
         f32_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -17458,7 +17466,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -17474,8 +17482,10 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
         f16nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -18040,7 +18050,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -18056,8 +18066,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
         bf16nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -18643,7 +18655,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 256) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 256);
@@ -18659,8 +18671,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
         f32nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }

@@ -47,6 +47,9 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
   return acc;
 }
 
+// Loads 64 elements, and adds up each two.
+INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_all(p, sizeof(vec))); }
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -306,11 +309,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
       ptrdiff_t left = a.windows[w].count;
       vec acc = identity;
       for (; left >= 128; left -= 128, p += 128) {
-        const vec v0 = u8_sum_load(&state, p + 0, 32);
-        const vec v1 = u8_sum_load(&state, p + 32, 32);
-        const vec v2 = u8_sum_load(&state, p + 64, 32);
-        const vec v3 = u8_sum_load(&state, p + 96, 32);
-        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 64)));
       }
       for (; left >= 32; left -= 32, p += 32) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 32));
       if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
@@ -464,24 +463,24 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[32] = {0}, total = 0;
+      double totals[32] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 4096) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 4096);
         vec acc = identity;
         for (; left >= 128; left -= 128, p += 128) {
-          const vec v0 = u8_sum_load(&state, p + 0, 32);
-          const vec v1 = u8_sum_load(&state, p + 32, 32);
-          const vec v2 = u8_sum_load(&state, p + 64, 32);
-          const vec v3 = u8_sum_load(&state, p + 96, 32);
-          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 64)));
         }
         for (; left >= 32; left -= 32, p += 32) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 32));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
         u8_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 32; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 16; i++) totals[i] += totals[i + 16];
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -1223,19 +1222,19 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
-        vec low0, high0;
-        {
-          vec low = u8_sum_load(&state, p, 32);
-          vec high = u8_sum_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 32));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
-        const vec result = u8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        const vec result = pairs0;
         u8_sum_store(&state, output, out + x, result, 32);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 64;
+        const vec result = pairs0;
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -1364,32 +1363,25 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
-        vec low0, high0;
-        {
-          vec low = u8_sum_load(&state, p, 32);
-          vec high = u8_sum_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 32));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
-        vec low1, high1;
-        {
-          vec low = u8_sum_load(&state, p, 32);
-          vec high = u8_sum_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = u8_sum_fold(low, u8_sum_load(&state, p + a.cross.offsets[i], 32));
-            high = u8_sum_fold(high, u8_sum_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low1 = low, high1 = high;
-        }
+        vec pairs1 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
-        const vec pairs0 = u8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        const vec pairs1 = u8_sum_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = u8_sum_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
         u8_sum_store(&state, output, out + x, result, 32);
+      }
+      if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 64;
+        vec pairs1 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 64;
+        const vec result = u8_sum_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -1459,6 +1451,14 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         const uint8_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = u8_sum_load_pairs(p);
+          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+          p += 64;
+          const vec result = pairs0;
+          u8_sum_store(&state, output, out, result, room);
+          continue;
+        }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
           prefetch_after(p);
@@ -1493,19 +1493,19 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = u8_sum_load(&state, p, 32);
-          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 32));
-          vec high = u8_sum_load(&state, p + 32, 32);
-          high = u8_sum_fold(high, u8_sum_load(&state, p + 32 + offset1, 32));
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 64;
-        const vec result = u8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        const vec result = pairs0;
         u8_sum_store(&state, output, out + x, result, 32);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+        p += 64;
+        const vec result = pairs0;
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -2188,6 +2188,9 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
   return acc;
 }
 
+// Loads 64 elements, and adds up each two.
+INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all(p, sizeof(vec))); }
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -2448,11 +2451,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
       ptrdiff_t left = a.windows[w].count;
       vec acc = identity;
       for (; left >= 128; left -= 128, p += 128) {
-        const vec v0 = s8_sum_load(&state, p + 0, 32);
-        const vec v1 = s8_sum_load(&state, p + 32, 32);
-        const vec v2 = s8_sum_load(&state, p + 64, 32);
-        const vec v3 = s8_sum_load(&state, p + 96, 32);
-        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 64)));
       }
       for (; left >= 32; left -= 32, p += 32) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 32));
       if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
@@ -2606,24 +2605,24 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[32] = {0}, total = 0;
+      double totals[32] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 4096) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 4096);
         vec acc = identity;
         for (; left >= 128; left -= 128, p += 128) {
-          const vec v0 = s8_sum_load(&state, p + 0, 32);
-          const vec v1 = s8_sum_load(&state, p + 32, 32);
-          const vec v2 = s8_sum_load(&state, p + 64, 32);
-          const vec v3 = s8_sum_load(&state, p + 96, 32);
-          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 64)));
         }
         for (; left >= 32; left -= 32, p += 32) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 32));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
         s8_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 32; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 16; i++) totals[i] += totals[i + 16];
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -3365,19 +3364,19 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
-        vec low0, high0;
-        {
-          vec low = s8_sum_load(&state, p, 32);
-          vec high = s8_sum_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 32));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
-        const vec result = s8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        const vec result = pairs0;
         s8_sum_store(&state, output, out + x, result, 32);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 64;
+        const vec result = pairs0;
+        s8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -3506,32 +3505,25 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
-        vec low0, high0;
-        {
-          vec low = s8_sum_load(&state, p, 32);
-          vec high = s8_sum_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 32));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
-        vec low1, high1;
-        {
-          vec low = s8_sum_load(&state, p, 32);
-          vec high = s8_sum_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s8_sum_fold(low, s8_sum_load(&state, p + a.cross.offsets[i], 32));
-            high = s8_sum_fold(high, s8_sum_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low1 = low, high1 = high;
-        }
+        vec pairs1 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
-        const vec pairs0 = s8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        const vec pairs1 = s8_sum_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = s8_sum_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
         s8_sum_store(&state, output, out + x, result, 32);
+      }
+      if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 64;
+        vec pairs1 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
+        p += 64;
+        const vec result = s8_sum_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        s8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -3601,6 +3593,14 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         const int8_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = s8_sum_load_pairs(p);
+          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+          p += 64;
+          const vec result = pairs0;
+          s8_sum_store(&state, output, out, result, room);
+          continue;
+        }
         vec low0, high0;
         if (LIKELY(row <= safe)) {
           prefetch_after(p);
@@ -3635,19 +3635,19 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + offset1);
-          vec low = s8_sum_load(&state, p, 32);
-          low = s8_sum_fold(low, s8_sum_load(&state, p + offset1, 32));
-          vec high = s8_sum_load(&state, p + 32, 32);
-          high = s8_sum_fold(high, s8_sum_load(&state, p + 32 + offset1, 32));
-          low0 = low, high0 = high;
-        }
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 64;
-        const vec result = s8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        const vec result = pairs0;
         s8_sum_store(&state, output, out + x, result, 32);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = s8_sum_load_pairs(p);
+        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+        p += 64;
+        const vec result = pairs0;
+        s8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
       }
       vec low0, high0;
       if (LIKELY(row <= safe)) {
@@ -4406,7 +4406,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -4422,8 +4422,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
         u16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -6204,7 +6207,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const int16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -6220,8 +6223,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
         s16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -8002,7 +8008,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -8018,8 +8024,11 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
         f16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -9868,7 +9877,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -9884,8 +9893,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
         bf16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -11752,7 +11764,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 512);
@@ -11768,8 +11780,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
         f32_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -18002,7 +18017,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -18018,8 +18033,11 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
         f16nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -18618,7 +18636,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 2048);
@@ -18634,8 +18652,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
         bf16nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -19255,7 +19276,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[16] = {0}, total = 0;
+      double totals[16] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 512);
@@ -19271,8 +19292,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
         f32nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 16; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 8; i++) totals[i] += totals[i + 8];
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }

@@ -207,6 +207,8 @@ INLINE vec v_shift_in_64(vec before, vec v) { return vextq_u8(before, v, 8); }
 
 INLINE vec v_max_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), a, b); }
 INLINE vec v_min_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), b, a); }
+INLINE vec v_add_pairs_u8(vec v) { return (vec) vpaddlq_u8((uint8x16_t) v); }
+INLINE vec v_add_pairs_s8(vec v) { return (vec) vpaddlq_s8((int8x16_t) v); }
 INLINE vec v_mul_16(vec a, vec b) { return (vec) vmulq_u16((uint16x8_t) a, (uint16x8_t) b); }
 INLINE vec v_mul_high_u16(vec a, vec b) {
   const uint16x8_t x = (uint16x8_t) a, y = (uint16x8_t) b;

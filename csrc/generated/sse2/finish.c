@@ -18,7 +18,15 @@ void simdpool_s16tou8_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8)));
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + at, count * 2, 8)));
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -49,7 +57,15 @@ void simdpool_s16tos8_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8)));
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + at, count * 2, 8)));
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -80,7 +96,15 @@ void simdpool_s16tos64_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 4))));
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(sums + at, count * 2, 4))));
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -111,7 +135,15 @@ void simdpool_f32tou8_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -142,7 +174,15 @@ void simdpool_f32tos8_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -173,7 +213,15 @@ void simdpool_f32tou16_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -204,7 +252,15 @@ void simdpool_f32tos16_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -235,7 +291,15 @@ void simdpool_f32tobf16_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 8);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -266,7 +330,15 @@ void simdpool_f32tof32_finish_ukernel_finish__sse2_u4(
     uint32_t divisor_bits = params->scale.u32;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 4, count -= 4) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      v_store((float*) output + offset, v, count * 4, 16);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 4, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
@@ -297,7 +369,15 @@ void simdpool_f32tos64_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_load(sums + y * a.rows.input + c, count * 4, 8));
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_f32_to_f64(v_load(sums + at, count * 4, 8));
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -328,7 +408,15 @@ void simdpool_f64tou8_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 2);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -359,7 +447,15 @@ void simdpool_f64tos8_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 2);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -390,7 +486,15 @@ void simdpool_f64tou16_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((uint16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -421,7 +525,15 @@ void simdpool_f64tos16_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -452,7 +564,15 @@ void simdpool_f64tobf16_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((uint16_t*) output + offset, v_f32_to_bf16(v_f64_to_f32(v)), count * 2, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -483,7 +603,15 @@ void simdpool_f64tof32_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((float*) output + offset, v_f64_to_f32(v), count * 4, 8);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -514,7 +642,15 @@ void simdpool_f64tof64_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((double*) output + offset, v, count * 8, 16);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
@@ -545,7 +681,15 @@ void simdpool_f64tos64_finish_ukernel_finish__sse2_u2(
     uint64_t divisor_bits = params->scale.u64;
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
-    for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
+    ptrdiff_t c = 0;
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
       vec v = v_load(sums + at, count * 8, 16);
       vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;

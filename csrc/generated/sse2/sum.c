@@ -448,7 +448,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -464,8 +464,10 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
         u8_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -2386,7 +2388,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0}, total = 0;
+      double totals[8] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 1024);
@@ -2402,8 +2404,10 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
         s8_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 8; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -3987,7 +3991,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0}, total = 0;
+      double totals[4] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 512);
@@ -4003,8 +4007,9 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
         u16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 4; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -5588,7 +5593,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0}, total = 0;
+      double totals[4] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const int16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 512);
@@ -5604,8 +5609,9 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
         s16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 4; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -7189,7 +7195,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0}, total = 0;
+      double totals[4] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 512);
@@ -7205,8 +7211,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
         bf16_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 4; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -8786,7 +8793,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0}, total = 0;
+      double totals[4] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 128) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 128);
@@ -8802,8 +8809,9 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
         f32_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 4; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -14033,7 +14041,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0}, total = 0;
+      double totals[4] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 512);
@@ -14049,8 +14057,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
         bf16nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 4; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
@@ -14614,7 +14623,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0}, total = 0;
+      double totals[4] = {0};
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += 128) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, 128);
@@ -14630,8 +14639,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
         f32nan_sum_flush(totals, acc);
       }
-      for (int i = 0; i < 4; i++) total += totals[i];
-      ((double*) output)[y * a.rows.output + w] = total;
+      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
+      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
+      ((double*) output)[y * a.rows.output + w] = totals[0];
     }
   }
 }
