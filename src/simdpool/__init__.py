@@ -1,5 +1,6 @@
 """Fast, exact pooling on the CPU."""
 
+from ._base import Operator
 from ._explain import Explanation
 from ._functions import (
     adaptive_avg_pool,
@@ -12,7 +13,7 @@ from ._functions import (
     sum_pool,
 )
 from ._isa import Microkernel, available_isas, microkernels, use_isa
-from ._operators import AdaptiveAvgPool, AdaptiveMaxPool, AvgPool, MaxPool, MinPool, Operator, SumPool
+from ._operators import AdaptiveAvgPool, AdaptiveMaxPool, AvgPool, MaxPool, MinPool, SumPool
 from ._threads import get_num_threads, set_num_threads, use_threads
 
 __version__ = "0.1.0"

@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from ._arguments import Clamp, Padding, Sizes
 from ._arrays import Array, as_array
+from ._base import Operator
 from ._operators import (
     AdaptiveAvgPool,
     AdaptiveMaxPool,
     AvgPool,
     MaxPool,
     MinPool,
-    Operator,
     SumPool,
     Unpool,
 )
