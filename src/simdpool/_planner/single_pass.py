@@ -96,13 +96,14 @@ def gather(job: Pass, forced: bool) -> View | None:
         is_long = windows.outputs * job.channels > (4 * lanes if windows.taps <= 5 else lanes)
         if windows.pattern()[2:] == (1, 1) and is_long and windows.taps > 2:
             return None  # shifted loads do as well as lookups, and doubling needs fewer
-        if len(job.axes) > 1 and job.axes[0].windows.outputs >= 2 * job.axes[0].windows.inputs and is_long_row:
+        if (
+            len(job.axes) > 1
+            and job.axes[0].windows.outputs >= 2 * job.axes[0].windows.inputs
+            and is_long_row
+        ):
             return None  # spread each row once, and then copy it
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
-        if (
-            job.channels == 1
-            and windows.taps > (2 if windows.outputs == 1 else 4) * per_block * rows_at_once
-        ):
+        if job.channels == 1 and windows.taps > (2 if windows.outputs == 1 else 4) * per_block * rows_at_once:
             return None  # collapse
 
     target = job.commit("gather")
