@@ -61,7 +61,7 @@ def sliding_windows(draw, lengths, taps_per_cell):
 
 @st.composite
 def square_windows(draw):
-    """The windows of networks and image filters, which have kernels of their own but seldom come by chance."""
+    """The windows of networks and filters, which have kernels of their own but seldom come by chance."""
     kernel, stride = draw(st.sampled_from([(3, 1), (3, 2), (2, 2), (5, 1), (4, 4), (7, 1), (9, 1)]))
     channels = draw(st.sampled_from([1, 1, 3, 24, 70]))
     shape = (

@@ -254,6 +254,18 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx2_u32(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 32) {
+    for (int i = 0; i < 4; i++) vectors[i] = u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_max_fold_pairs(u8_max_fold_pairs(vectors[0], vectors[1]), u8_max_fold_pairs(vectors[2], vectors[3]));
+  }
+  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -262,11 +274,11 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_max_identity(&state);
-  vec pending[33];  // one vector of partial results for each output
+  vec pending[32];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 1024) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 32 * 32, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
@@ -287,29 +299,31 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 128; left -= 128, p += 128) {
-        const vec v0 = u8_max_load(&state, p + 0, 32);
-        const vec v1 = u8_max_load(&state, p + 32, 32);
-        const vec v2 = u8_max_load(&state, p + 64, 32);
-        const vec v3 = u8_max_load(&state, p + 96, 32);
-        acc = u8_max_fold(acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
+        pending[count] = v_select_8(m_between_8(0, left), u8_max_load(&state, p, 32), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 128; left -= 128, p += 128) {
+          const vec v0 = u8_max_load(&state, p + 0, 32);
+          const vec v1 = u8_max_load(&state, p + 32, 32);
+          const vec v2 = u8_max_load(&state, p + 64, 32);
+          const vec v3 = u8_max_load(&state, p + 96, 32);
+          acc = u8_max_fold(acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+        }
+        for (; left >= 32; left -= 32, p += 32) acc = u8_max_fold(acc, u8_max_load(&state, p, 32));
+        if (left > 0) acc = u8_max_fold(acc, v_select_8(m_between_8(0, left), u8_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 32; left -= 32, p += 32) acc = u8_max_fold(acc, u8_max_load(&state, p, 32));
-      if (left > 0) acc = u8_max_fold(acc, v_select_8(m_between_8(0, left), u8_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 32 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 32, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 32) continue;
+      u8_max_store(&state, output, y * a.rows.output + w + 1 - 32, u8_max_pack(pending, 32), 32);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u8_max_store(&state, output, y * a.rows.output + a.window_count - count, u8_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2182,6 +2196,18 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx2_u32(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 32) {
+    for (int i = 0; i < 4; i++) vectors[i] = s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_max_fold_pairs(s8_max_fold_pairs(vectors[0], vectors[1]), s8_max_fold_pairs(vectors[2], vectors[3]));
+  }
+  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2190,11 +2216,11 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_max_identity(&state);
-  vec pending[33];  // one vector of partial results for each output
+  vec pending[32];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 1024) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 32 * 32, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
     const int8_t* row = input + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
@@ -2215,29 +2241,31 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 128; left -= 128, p += 128) {
-        const vec v0 = s8_max_load(&state, p + 0, 32);
-        const vec v1 = s8_max_load(&state, p + 32, 32);
-        const vec v2 = s8_max_load(&state, p + 64, 32);
-        const vec v3 = s8_max_load(&state, p + 96, 32);
-        acc = s8_max_fold(acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
+        pending[count] = v_select_8(m_between_8(0, left), s8_max_load(&state, p, 32), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 128; left -= 128, p += 128) {
+          const vec v0 = s8_max_load(&state, p + 0, 32);
+          const vec v1 = s8_max_load(&state, p + 32, 32);
+          const vec v2 = s8_max_load(&state, p + 64, 32);
+          const vec v3 = s8_max_load(&state, p + 96, 32);
+          acc = s8_max_fold(acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+        }
+        for (; left >= 32; left -= 32, p += 32) acc = s8_max_fold(acc, s8_max_load(&state, p, 32));
+        if (left > 0) acc = s8_max_fold(acc, v_select_8(m_between_8(0, left), s8_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 32; left -= 32, p += 32) acc = s8_max_fold(acc, s8_max_load(&state, p, 32));
-      if (left > 0) acc = s8_max_fold(acc, v_select_8(m_between_8(0, left), s8_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 32 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 32, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 32) continue;
+      s8_max_store(&state, output, y * a.rows.output + w + 1 - 32, s8_max_pack(pending, 32), 32);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s8_max_store(&state, output, y * a.rows.output + a.window_count - count, s8_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4110,6 +4138,18 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u16_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4118,11 +4158,11 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -4143,29 +4183,31 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = u16_max_load(&state, p + 0, 16);
-        const vec v1 = u16_max_load(&state, p + 16, 16);
-        const vec v2 = u16_max_load(&state, p + 32, 16);
-        const vec v3 = u16_max_load(&state, p + 48, 16);
-        acc = u16_max_fold(acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), u16_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = u16_max_load(&state, p + 0, 16);
+          const vec v1 = u16_max_load(&state, p + 16, 16);
+          const vec v2 = u16_max_load(&state, p + 32, 16);
+          const vec v3 = u16_max_load(&state, p + 48, 16);
+          acc = u16_max_fold(acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = u16_max_fold(acc, u16_max_load(&state, p, 16));
+        if (left > 0) acc = u16_max_fold(acc, v_select_16(m_between_16(0, left), u16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = u16_max_fold(acc, u16_max_load(&state, p, 16));
-      if (left > 0) acc = u16_max_fold(acc, v_select_16(m_between_16(0, left), u16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      u16_max_store(&state, output, y * a.rows.output + w + 1 - 16, u16_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u16_max_store(&state, output, y * a.rows.output + a.window_count - count, u16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -6038,6 +6080,18 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s16_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6046,11 +6100,11 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -6071,29 +6125,31 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = s16_max_load(&state, p + 0, 16);
-        const vec v1 = s16_max_load(&state, p + 16, 16);
-        const vec v2 = s16_max_load(&state, p + 32, 16);
-        const vec v3 = s16_max_load(&state, p + 48, 16);
-        acc = s16_max_fold(acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), s16_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = s16_max_load(&state, p + 0, 16);
+          const vec v1 = s16_max_load(&state, p + 16, 16);
+          const vec v2 = s16_max_load(&state, p + 32, 16);
+          const vec v3 = s16_max_load(&state, p + 48, 16);
+          acc = s16_max_fold(acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = s16_max_fold(acc, s16_max_load(&state, p, 16));
+        if (left > 0) acc = s16_max_fold(acc, v_select_16(m_between_16(0, left), s16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = s16_max_fold(acc, s16_max_load(&state, p, 16));
-      if (left > 0) acc = s16_max_fold(acc, v_select_16(m_between_16(0, left), s16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      s16_max_store(&state, output, y * a.rows.output + w + 1 - 16, s16_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s16_max_store(&state, output, y * a.rows.output + a.window_count - count, s16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -7985,6 +8041,18 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7993,11 +8061,11 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -8018,29 +8086,31 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = f16_max_load(&state, p + 0, 16);
-        const vec v1 = f16_max_load(&state, p + 16, 16);
-        const vec v2 = f16_max_load(&state, p + 32, 16);
-        const vec v3 = f16_max_load(&state, p + 48, 16);
-        acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), f16_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = f16_max_load(&state, p + 0, 16);
+          const vec v1 = f16_max_load(&state, p + 16, 16);
+          const vec v2 = f16_max_load(&state, p + 32, 16);
+          const vec v3 = f16_max_load(&state, p + 48, 16);
+          acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = f16_max_fold(acc, f16_max_load(&state, p, 16));
+        if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = f16_max_fold(acc, f16_max_load(&state, p, 16));
-      if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      f16_max_store(&state, output, y * a.rows.output + w + 1 - 16, f16_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16_max_store(&state, output, y * a.rows.output + a.window_count - count, f16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -9932,6 +10002,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9940,11 +10022,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -9965,29 +10047,31 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = bf16_max_load(&state, p + 0, 16);
-        const vec v1 = bf16_max_load(&state, p + 16, 16);
-        const vec v2 = bf16_max_load(&state, p + 32, 16);
-        const vec v3 = bf16_max_load(&state, p + 48, 16);
-        acc = bf16_max_fold(acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), bf16_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = bf16_max_load(&state, p + 0, 16);
+          const vec v1 = bf16_max_load(&state, p + 16, 16);
+          const vec v2 = bf16_max_load(&state, p + 32, 16);
+          const vec v3 = bf16_max_load(&state, p + 48, 16);
+          acc = bf16_max_fold(acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = bf16_max_fold(acc, bf16_max_load(&state, p, 16));
+        if (left > 0) acc = bf16_max_fold(acc, v_select_16(m_between_16(0, left), bf16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = bf16_max_fold(acc, bf16_max_load(&state, p, 16));
-      if (left > 0) acc = bf16_max_fold(acc, v_select_16(m_between_16(0, left), bf16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      bf16_max_store(&state, output, y * a.rows.output + w + 1 - 16, bf16_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16_max_store(&state, output, y * a.rows.output + a.window_count - count, bf16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -11860,6 +11944,18 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f32_max_fold_pairs(f32_max_fold_pairs(f32_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_max_fold_pairs(f32_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11868,11 +11964,11 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -11893,29 +11989,31 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f32_max_load(&state, p + 0, 8);
-        const vec v1 = f32_max_load(&state, p + 8, 8);
-        const vec v2 = f32_max_load(&state, p + 16, 8);
-        const vec v3 = f32_max_load(&state, p + 24, 8);
-        acc = f32_max_fold(acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f32_max_load(&state, p + 0, 8);
+          const vec v1 = f32_max_load(&state, p + 8, 8);
+          const vec v2 = f32_max_load(&state, p + 16, 8);
+          const vec v3 = f32_max_load(&state, p + 24, 8);
+          acc = f32_max_fold(acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f32_max_fold(acc, f32_max_load(&state, p, 8));
+        if (left > 0) acc = f32_max_fold(acc, v_select_32(m_between_32(0, left), f32_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f32_max_fold(acc, f32_max_load(&state, p, 8));
-      if (left > 0) acc = f32_max_fold(acc, v_select_32(m_between_32(0, left), f32_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f32_max_store(&state, output, y * a.rows.output + w + 1 - 8, f32_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_max_store(&state, output, y * a.rows.output + a.window_count - count, f32_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -13788,6 +13886,14 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13796,11 +13902,11 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_max_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const double* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -13821,29 +13927,31 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f64_max_load(&state, p + 0, 4);
-        const vec v1 = f64_max_load(&state, p + 4, 4);
-        const vec v2 = f64_max_load(&state, p + 8, 4);
-        const vec v3 = f64_max_load(&state, p + 12, 4);
-        acc = f64_max_fold(acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_max_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f64_max_load(&state, p + 0, 4);
+          const vec v1 = f64_max_load(&state, p + 4, 4);
+          const vec v2 = f64_max_load(&state, p + 8, 4);
+          const vec v3 = f64_max_load(&state, p + 12, 4);
+          acc = f64_max_fold(acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f64_max_fold(acc, f64_max_load(&state, p, 4));
+        if (left > 0) acc = f64_max_fold(acc, v_select_64(m_between_64(0, left), f64_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f64_max_fold(acc, f64_max_load(&state, p, 4));
-      if (left > 0) acc = f64_max_fold(acc, v_select_64(m_between_64(0, left), f64_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f64_max_store(&state, output, y * a.rows.output + w + 1 - 4, f64_max_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_max_store(&state, output, y * a.rows.output + a.window_count - count, f64_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -15717,6 +15825,18 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymax_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymax_fold_pairs(f32_hastymax_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymax_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymax_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15725,11 +15845,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_hastymax_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -15750,29 +15870,31 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f32_hastymax_load(&state, p + 0, 8);
-        const vec v1 = f32_hastymax_load(&state, p + 8, 8);
-        const vec v2 = f32_hastymax_load(&state, p + 16, 8);
-        const vec v3 = f32_hastymax_load(&state, p + 24, 8);
-        acc = f32_hastymax_fold(acc, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_hastymax_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f32_hastymax_load(&state, p + 0, 8);
+          const vec v1 = f32_hastymax_load(&state, p + 8, 8);
+          const vec v2 = f32_hastymax_load(&state, p + 16, 8);
+          const vec v3 = f32_hastymax_load(&state, p + 24, 8);
+          acc = f32_hastymax_fold(acc, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f32_hastymax_fold(acc, f32_hastymax_load(&state, p, 8));
+        if (left > 0) acc = f32_hastymax_fold(acc, v_select_32(m_between_32(0, left), f32_hastymax_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f32_hastymax_fold(acc, f32_hastymax_load(&state, p, 8));
-      if (left > 0) acc = f32_hastymax_fold(acc, v_select_32(m_between_32(0, left), f32_hastymax_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_hastymax_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_hastymax_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f32_hastymax_store(&state, output, y * a.rows.output + w + 1 - 8, f32_hastymax_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_hastymax_store(&state, output, y * a.rows.output + a.window_count - count, f32_hastymax_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17647,6 +17769,18 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx2_u32(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 32) {
+    for (int i = 0; i < 4; i++) vectors[i] = x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x8_max_fold_pairs(x8_max_fold_pairs(vectors[0], vectors[1]), x8_max_fold_pairs(vectors[2], vectors[3]));
+  }
+  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17655,11 +17789,11 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = x8_max_identity(&state);
-  vec pending[33];  // one vector of partial results for each output
+  vec pending[32];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 1024) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 32 * 32, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
@@ -17680,29 +17814,31 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 128; left -= 128, p += 128) {
-        const vec v0 = x8_max_load(&state, p + 0, 32);
-        const vec v1 = x8_max_load(&state, p + 32, 32);
-        const vec v2 = x8_max_load(&state, p + 64, 32);
-        const vec v3 = x8_max_load(&state, p + 96, 32);
-        acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
+        pending[count] = v_select_8(m_between_8(0, left), x8_max_load(&state, p, 32), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 128; left -= 128, p += 128) {
+          const vec v0 = x8_max_load(&state, p + 0, 32);
+          const vec v1 = x8_max_load(&state, p + 32, 32);
+          const vec v2 = x8_max_load(&state, p + 64, 32);
+          const vec v3 = x8_max_load(&state, p + 96, 32);
+          acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+        }
+        for (; left >= 32; left -= 32, p += 32) acc = x8_max_fold(acc, x8_max_load(&state, p, 32));
+        if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 32; left -= 32, p += 32) acc = x8_max_fold(acc, x8_max_load(&state, p, 32));
-      if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 32 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 32, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = x8_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      x8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 32) continue;
+      x8_max_store(&state, output, y * a.rows.output + w + 1 - 32, x8_max_pack(pending, 32), 32);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      x8_max_store(&state, output, y * a.rows.output + a.window_count - count, x8_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -19577,6 +19713,18 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x16_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19585,11 +19733,11 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = x16_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -19610,29 +19758,31 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = x16_max_load(&state, p + 0, 16);
-        const vec v1 = x16_max_load(&state, p + 16, 16);
-        const vec v2 = x16_max_load(&state, p + 32, 16);
-        const vec v3 = x16_max_load(&state, p + 48, 16);
-        acc = x16_max_fold(acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), x16_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = x16_max_load(&state, p + 0, 16);
+          const vec v1 = x16_max_load(&state, p + 16, 16);
+          const vec v2 = x16_max_load(&state, p + 32, 16);
+          const vec v3 = x16_max_load(&state, p + 48, 16);
+          acc = x16_max_fold(acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = x16_max_fold(acc, x16_max_load(&state, p, 16));
+        if (left > 0) acc = x16_max_fold(acc, v_select_16(m_between_16(0, left), x16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = x16_max_fold(acc, x16_max_load(&state, p, 16));
-      if (left > 0) acc = x16_max_fold(acc, v_select_16(m_between_16(0, left), x16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = x16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      x16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      x16_max_store(&state, output, y * a.rows.output + w + 1 - 16, x16_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      x16_max_store(&state, output, y * a.rows.output + a.window_count - count, x16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -21529,6 +21679,18 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return k16_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21537,11 +21699,11 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = k16_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -21562,29 +21724,31 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = k16_max_load(&state, p + 0, 16);
-        const vec v1 = k16_max_load(&state, p + 16, 16);
-        const vec v2 = k16_max_load(&state, p + 32, 16);
-        const vec v3 = k16_max_load(&state, p + 48, 16);
-        acc = k16_max_fold(acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), k16_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = k16_max_load(&state, p + 0, 16);
+          const vec v1 = k16_max_load(&state, p + 16, 16);
+          const vec v2 = k16_max_load(&state, p + 32, 16);
+          const vec v3 = k16_max_load(&state, p + 48, 16);
+          acc = k16_max_fold(acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = k16_max_fold(acc, k16_max_load(&state, p, 16));
+        if (left > 0) acc = k16_max_fold(acc, v_select_16(m_between_16(0, left), k16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = k16_max_fold(acc, k16_max_load(&state, p, 16));
-      if (left > 0) acc = k16_max_fold(acc, v_select_16(m_between_16(0, left), k16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = k16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      k16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      k16_max_store(&state, output, y * a.rows.output + w + 1 - 16, k16_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      k16_max_store(&state, output, y * a.rows.output + a.window_count - count, k16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -23481,6 +23645,18 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = k32_max_fold_pairs(k32_max_fold_pairs(k32_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k32_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k32_max_fold_pairs(k32_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k32_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23489,11 +23665,11 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = k32_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const int32_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -23514,29 +23690,31 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = k32_max_load(&state, p + 0, 8);
-        const vec v1 = k32_max_load(&state, p + 8, 8);
-        const vec v2 = k32_max_load(&state, p + 16, 8);
-        const vec v3 = k32_max_load(&state, p + 24, 8);
-        acc = k32_max_fold(acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), k32_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = k32_max_load(&state, p + 0, 8);
+          const vec v1 = k32_max_load(&state, p + 8, 8);
+          const vec v2 = k32_max_load(&state, p + 16, 8);
+          const vec v3 = k32_max_load(&state, p + 24, 8);
+          acc = k32_max_fold(acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = k32_max_fold(acc, k32_max_load(&state, p, 8));
+        if (left > 0) acc = k32_max_fold(acc, v_select_32(m_between_32(0, left), k32_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = k32_max_fold(acc, k32_max_load(&state, p, 8));
-      if (left > 0) acc = k32_max_fold(acc, v_select_32(m_between_32(0, left), k32_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = k32_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      k32_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      k32_max_store(&state, output, y * a.rows.output + w + 1 - 8, k32_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      k32_max_store(&state, output, y * a.rows.output + a.window_count - count, k32_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -25433,6 +25611,14 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -25441,11 +25627,11 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = k64_max_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int64_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -25466,29 +25652,31 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = k64_max_load(&state, p + 0, 4);
-        const vec v1 = k64_max_load(&state, p + 4, 4);
-        const vec v2 = k64_max_load(&state, p + 8, 4);
-        const vec v3 = k64_max_load(&state, p + 12, 4);
-        acc = k64_max_fold(acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), k64_max_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = k64_max_load(&state, p + 0, 4);
+          const vec v1 = k64_max_load(&state, p + 4, 4);
+          const vec v2 = k64_max_load(&state, p + 8, 4);
+          const vec v3 = k64_max_load(&state, p + 12, 4);
+          acc = k64_max_fold(acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = k64_max_fold(acc, k64_max_load(&state, p, 4));
+        if (left > 0) acc = k64_max_fold(acc, v_select_64(m_between_64(0, left), k64_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = k64_max_fold(acc, k64_max_load(&state, p, 4));
-      if (left > 0) acc = k64_max_fold(acc, v_select_64(m_between_64(0, left), k64_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = k64_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      k64_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      k64_max_store(&state, output, y * a.rows.output + w + 1 - 4, k64_max_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      k64_max_store(&state, output, y * a.rows.output + a.window_count - count, k64_max_pack(pending, count), count);
       count = 0;
     }
   }

@@ -254,6 +254,18 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_min_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f32_min_fold_pairs(f32_min_fold_pairs(f32_min_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_min_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_min_fold_pairs(f32_min_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_min_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -262,11 +274,11 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_min_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -287,29 +299,31 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f32_min_load(&state, p + 0, 8);
-        const vec v1 = f32_min_load(&state, p + 8, 8);
-        const vec v2 = f32_min_load(&state, p + 16, 8);
-        const vec v3 = f32_min_load(&state, p + 24, 8);
-        acc = f32_min_fold(acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_min_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f32_min_load(&state, p + 0, 8);
+          const vec v1 = f32_min_load(&state, p + 8, 8);
+          const vec v2 = f32_min_load(&state, p + 16, 8);
+          const vec v3 = f32_min_load(&state, p + 24, 8);
+          acc = f32_min_fold(acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f32_min_fold(acc, f32_min_load(&state, p, 8));
+        if (left > 0) acc = f32_min_fold(acc, v_select_32(m_between_32(0, left), f32_min_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f32_min_fold(acc, f32_min_load(&state, p, 8));
-      if (left > 0) acc = f32_min_fold(acc, v_select_32(m_between_32(0, left), f32_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f32_min_store(&state, output, y * a.rows.output + w + 1 - 8, f32_min_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_min_store(&state, output, y * a.rows.output + a.window_count - count, f32_min_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2182,6 +2196,14 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_min_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2190,11 +2212,11 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_min_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const double* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -2215,29 +2237,31 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f64_min_load(&state, p + 0, 4);
-        const vec v1 = f64_min_load(&state, p + 4, 4);
-        const vec v2 = f64_min_load(&state, p + 8, 4);
-        const vec v3 = f64_min_load(&state, p + 12, 4);
-        acc = f64_min_fold(acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_min_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f64_min_load(&state, p + 0, 4);
+          const vec v1 = f64_min_load(&state, p + 4, 4);
+          const vec v2 = f64_min_load(&state, p + 8, 4);
+          const vec v3 = f64_min_load(&state, p + 12, 4);
+          acc = f64_min_fold(acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f64_min_fold(acc, f64_min_load(&state, p, 4));
+        if (left > 0) acc = f64_min_fold(acc, v_select_64(m_between_64(0, left), f64_min_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f64_min_fold(acc, f64_min_load(&state, p, 4));
-      if (left > 0) acc = f64_min_fold(acc, v_select_64(m_between_64(0, left), f64_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f64_min_store(&state, output, y * a.rows.output + w + 1 - 4, f64_min_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_min_store(&state, output, y * a.rows.output + a.window_count - count, f64_min_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4111,6 +4135,18 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_hastymin_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_hastymin_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_hastymin_fold_pairs(f32_hastymin_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_hastymin_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4119,11 +4155,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_hastymin_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -4144,29 +4180,31 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f32_hastymin_load(&state, p + 0, 8);
-        const vec v1 = f32_hastymin_load(&state, p + 8, 8);
-        const vec v2 = f32_hastymin_load(&state, p + 16, 8);
-        const vec v3 = f32_hastymin_load(&state, p + 24, 8);
-        acc = f32_hastymin_fold(acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f32_hastymin_load(&state, p + 0, 8);
+          const vec v1 = f32_hastymin_load(&state, p + 8, 8);
+          const vec v2 = f32_hastymin_load(&state, p + 16, 8);
+          const vec v3 = f32_hastymin_load(&state, p + 24, 8);
+          acc = f32_hastymin_fold(acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f32_hastymin_fold(acc, f32_hastymin_load(&state, p, 8));
+        if (left > 0) acc = f32_hastymin_fold(acc, v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f32_hastymin_fold(acc, f32_hastymin_load(&state, p, 8));
-      if (left > 0) acc = f32_hastymin_fold(acc, v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_hastymin_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_hastymin_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f32_hastymin_store(&state, output, y * a.rows.output + w + 1 - 8, f32_hastymin_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_hastymin_store(&state, output, y * a.rows.output + a.window_count - count, f32_hastymin_pack(pending, count), count);
       count = 0;
     }
   }

@@ -258,6 +258,18 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -266,11 +278,11 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -291,25 +303,27 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), u8_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
+        if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
-      if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      u8_sum_store(&state, output, y * a.rows.output + w + 1 - 16, u8_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u8_sum_store(&state, output, y * a.rows.output + a.window_count - count, u8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -658,7 +672,7 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__avx2_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u8_sum_slide3s1 {
   const uint8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -669,15 +683,14 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -687,10 +700,10 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -715,13 +728,13 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -732,10 +745,10 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -773,7 +786,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -789,7 +802,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u8_sum_slide3s2 {
   const uint8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -800,17 +813,16 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -820,11 +832,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -832,11 +844,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -859,11 +871,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -871,11 +883,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -900,15 +912,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -919,11 +931,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -931,11 +943,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -973,7 +985,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -1771,7 +1783,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx2_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
-  mask16 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -1782,19 +1794,18 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1804,12 +1815,12 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 16), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 16));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 16));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1834,17 +1845,17 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -1855,12 +1866,12 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, readable));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1898,7 +1909,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx2_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -2350,6 +2361,18 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2358,11 +2381,11 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int8_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -2383,25 +2406,27 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_16(m_between_16(0, left), s8_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
+        if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
-      if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      s8_sum_store(&state, output, y * a.rows.output + w + 1 - 16, s8_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s8_sum_store(&state, output, y * a.rows.output + a.window_count - count, s8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2750,7 +2775,7 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__avx2_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s8_sum_slide3s1 {
   const int8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -2761,15 +2786,14 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2779,10 +2803,10 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2807,13 +2831,13 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -2824,10 +2848,10 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2865,7 +2889,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -2881,7 +2905,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s8_sum_slide3s2 {
   const int8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -2892,17 +2916,16 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2912,11 +2935,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2924,11 +2947,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2951,11 +2974,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2963,11 +2986,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2992,15 +3015,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -3011,11 +3034,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3023,11 +3046,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3065,7 +3088,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -4103,6 +4126,18 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(u16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_sum_fold_pairs(u16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4111,11 +4146,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -4136,29 +4171,31 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = u16_sum_load(&state, p + 0, 8);
-        const vec v1 = u16_sum_load(&state, p + 8, 8);
-        const vec v2 = u16_sum_load(&state, p + 16, 8);
-        const vec v3 = u16_sum_load(&state, p + 24, 8);
-        acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), u16_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = u16_sum_load(&state, p + 0, 8);
+          const vec v1 = u16_sum_load(&state, p + 8, 8);
+          const vec v2 = u16_sum_load(&state, p + 16, 8);
+          const vec v3 = u16_sum_load(&state, p + 24, 8);
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 8));
+        if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 8));
-      if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      u16_sum_store(&state, output, y * a.rows.output + w + 1 - 8, u16_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u16_sum_store(&state, output, y * a.rows.output + a.window_count - count, u16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4510,7 +4547,7 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -4521,15 +4558,14 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4539,10 +4575,10 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4567,13 +4603,13 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -4584,10 +4620,10 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4625,7 +4661,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -4641,7 +4677,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -4652,17 +4688,16 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4672,11 +4707,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4684,11 +4719,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4711,11 +4746,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4723,11 +4758,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4752,15 +4787,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -4771,11 +4806,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4783,11 +4818,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4825,7 +4860,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -5862,6 +5897,18 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(s16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_sum_fold_pairs(s16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5870,11 +5917,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -5895,29 +5942,31 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s16_sum_load(&state, p + 0, 8);
-        const vec v1 = s16_sum_load(&state, p + 8, 8);
-        const vec v2 = s16_sum_load(&state, p + 16, 8);
-        const vec v3 = s16_sum_load(&state, p + 24, 8);
-        acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), s16_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = s16_sum_load(&state, p + 0, 8);
+          const vec v1 = s16_sum_load(&state, p + 8, 8);
+          const vec v2 = s16_sum_load(&state, p + 16, 8);
+          const vec v3 = s16_sum_load(&state, p + 24, 8);
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 8));
+        if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 8));
-      if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s16_sum_store(&state, output, y * a.rows.output + w + 1 - 8, s16_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s16_sum_store(&state, output, y * a.rows.output + a.window_count - count, s16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -6269,7 +6318,7 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s16_sum_slide3s1 {
   const int16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -6280,15 +6329,14 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6298,10 +6346,10 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6326,13 +6374,13 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -6343,10 +6391,10 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6384,7 +6432,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -6400,7 +6448,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s16_sum_slide3s2 {
   const int16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -6411,17 +6459,16 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6431,11 +6478,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6443,11 +6490,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6470,11 +6517,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6482,11 +6529,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6511,15 +6558,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -6530,11 +6577,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6542,11 +6589,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6584,7 +6631,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -7621,6 +7668,18 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(f16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_sum_fold_pairs(f16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7629,11 +7688,11 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -7654,29 +7713,31 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f16_sum_load(&state, p + 0, 8);
-        const vec v1 = f16_sum_load(&state, p + 8, 8);
-        const vec v2 = f16_sum_load(&state, p + 16, 8);
-        const vec v3 = f16_sum_load(&state, p + 24, 8);
-        acc = f16_sum_fold(acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f16_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f16_sum_load(&state, p + 0, 8);
+          const vec v1 = f16_sum_load(&state, p + 8, 8);
+          const vec v2 = f16_sum_load(&state, p + 16, 8);
+          const vec v3 = f16_sum_load(&state, p + 24, 8);
+          acc = f16_sum_fold(acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 8));
+        if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 8));
-      if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f16_sum_store(&state, output, y * a.rows.output + w + 1 - 8, f16_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16_sum_store(&state, output, y * a.rows.output + a.window_count - count, f16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -8028,7 +8089,7 @@ void simdpool_f16_sumpool_minmax_ukernel_scan__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -8039,15 +8100,14 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
     struct f16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8057,10 +8117,10 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8085,13 +8145,13 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const struct f16_sum state = f16_sum_prepare(params);
   const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -8102,10 +8162,10 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8143,7 +8203,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -8159,7 +8219,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -8170,17 +8230,16 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
     struct f16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8190,11 +8249,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8202,11 +8261,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8229,11 +8288,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8241,11 +8300,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8270,15 +8329,15 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const struct f16_sum state = f16_sum_prepare(params);
   const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -8289,11 +8348,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8301,11 +8360,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8343,7 +8402,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -9448,6 +9507,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(bf16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_sum_fold_pairs(bf16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9456,11 +9527,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -9481,29 +9552,31 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = bf16_sum_load(&state, p + 0, 8);
-        const vec v1 = bf16_sum_load(&state, p + 8, 8);
-        const vec v2 = bf16_sum_load(&state, p + 16, 8);
-        const vec v3 = bf16_sum_load(&state, p + 24, 8);
-        acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = bf16_sum_load(&state, p + 0, 8);
+          const vec v1 = bf16_sum_load(&state, p + 8, 8);
+          const vec v2 = bf16_sum_load(&state, p + 16, 8);
+          const vec v3 = bf16_sum_load(&state, p + 24, 8);
+          acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 8));
+        if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 8));
-      if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - 8, bf16_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -9855,7 +9928,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct bf16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -9866,15 +9939,14 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9884,10 +9956,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9912,13 +9984,13 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -9929,10 +10001,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9970,7 +10042,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -9986,7 +10058,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct bf16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -9997,17 +10069,16 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10017,11 +10088,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10029,11 +10100,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10056,11 +10127,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10068,11 +10139,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10097,15 +10168,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -10116,11 +10187,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10128,11 +10199,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10170,7 +10241,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -11286,6 +11357,18 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(f32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_sum_fold_pairs(f32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11294,11 +11377,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -11319,29 +11402,31 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f32_sum_load(&state, p + 0, 8);
-        const vec v1 = f32_sum_load(&state, p + 8, 8);
-        const vec v2 = f32_sum_load(&state, p + 16, 8);
-        const vec v3 = f32_sum_load(&state, p + 24, 8);
-        acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f32_sum_load(&state, p + 0, 8);
+          const vec v1 = f32_sum_load(&state, p + 8, 8);
+          const vec v2 = f32_sum_load(&state, p + 16, 8);
+          const vec v3 = f32_sum_load(&state, p + 24, 8);
+          acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 8));
+        if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 8));
-      if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f32_sum_store(&state, output, y * a.rows.output + w + 1 - 8, f32_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -11727,7 +11812,7 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f32_sum_slide3s1 {
   const float* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -11738,15 +11823,14 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11756,10 +11840,10 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11784,13 +11868,13 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -11801,10 +11885,10 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11842,7 +11926,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -11858,7 +11942,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f32_sum_slide3s2 {
   const float* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -11869,17 +11953,16 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11889,11 +11972,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11901,11 +11984,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11928,11 +12011,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11940,11 +12023,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11969,15 +12052,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -11988,11 +12071,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12000,11 +12083,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12042,7 +12125,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -12839,7 +12922,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_sum_slide5s1 {
   const float* rows[6];
-  mask32 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -12850,19 +12933,18 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12872,12 +12954,12 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 8), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 8), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 8));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 8));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12902,17 +12984,17 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -12923,12 +13005,12 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, readable));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12966,7 +13048,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -13477,6 +13559,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13485,11 +13575,11 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const double* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -13510,29 +13600,31 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f64_sum_load(&state, p + 0, 4);
-        const vec v1 = f64_sum_load(&state, p + 4, 4);
-        const vec v2 = f64_sum_load(&state, p + 8, 4);
-        const vec v3 = f64_sum_load(&state, p + 12, 4);
-        acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f64_sum_load(&state, p + 0, 4);
+          const vec v1 = f64_sum_load(&state, p + 4, 4);
+          const vec v2 = f64_sum_load(&state, p + 8, 4);
+          const vec v3 = f64_sum_load(&state, p + 12, 4);
+          acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 4));
+        if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 4));
-      if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f64_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f64_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -13797,7 +13889,7 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__avx2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f64_sum_slide3s1 {
   const double* rows[4];
-  mask64 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -13808,15 +13900,14 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13826,10 +13917,10 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13854,13 +13945,13 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -13871,10 +13962,10 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13912,7 +14003,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -13928,7 +14019,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f64_sum_slide3s2 {
   const double* rows[5];
-  mask64 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -13939,17 +14030,16 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13959,11 +14049,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13971,11 +14061,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13998,11 +14088,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14010,11 +14100,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14039,15 +14129,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -14058,11 +14148,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14070,11 +14160,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14112,7 +14202,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -15197,6 +15287,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15205,11 +15303,11 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const uint32_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -15230,29 +15328,31 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = u32_sum_load(&state, p + 0, 4);
-        const vec v1 = u32_sum_load(&state, p + 4, 4);
-        const vec v2 = u32_sum_load(&state, p + 8, 4);
-        const vec v3 = u32_sum_load(&state, p + 12, 4);
-        acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), u32_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = u32_sum_load(&state, p + 0, 4);
+          const vec v1 = u32_sum_load(&state, p + 4, 4);
+          const vec v2 = u32_sum_load(&state, p + 8, 4);
+          const vec v3 = u32_sum_load(&state, p + 12, 4);
+          acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 4));
+        if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 4));
-      if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      u32_sum_store(&state, output, y * a.rows.output + w + 1 - 4, u32_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u32_sum_store(&state, output, y * a.rows.output + a.window_count - count, u32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -15645,6 +15745,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15653,11 +15761,11 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int32_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -15678,29 +15786,31 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = s32_sum_load(&state, p + 0, 4);
-        const vec v1 = s32_sum_load(&state, p + 4, 4);
-        const vec v2 = s32_sum_load(&state, p + 8, 4);
-        const vec v3 = s32_sum_load(&state, p + 12, 4);
-        acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), s32_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = s32_sum_load(&state, p + 0, 4);
+          const vec v1 = s32_sum_load(&state, p + 4, 4);
+          const vec v2 = s32_sum_load(&state, p + 8, 4);
+          const vec v3 = s32_sum_load(&state, p + 12, 4);
+          acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 4));
+        if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 4));
-      if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      s32_sum_store(&state, output, y * a.rows.output + w + 1 - 4, s32_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s32_sum_store(&state, output, y * a.rows.output + a.window_count - count, s32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -16108,6 +16218,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16116,11 +16234,11 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int64_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -16141,29 +16259,31 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = s64_sum_load(&state, p + 0, 4);
-        const vec v1 = s64_sum_load(&state, p + 4, 4);
-        const vec v2 = s64_sum_load(&state, p + 8, 4);
-        const vec v3 = s64_sum_load(&state, p + 12, 4);
-        acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = s64_sum_load(&state, p + 0, 4);
+          const vec v1 = s64_sum_load(&state, p + 4, 4);
+          const vec v2 = s64_sum_load(&state, p + 8, 4);
+          const vec v3 = s64_sum_load(&state, p + 12, 4);
+          acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 4));
+        if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 4));
-      if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      s64_sum_store(&state, output, y * a.rows.output + w + 1 - 4, s64_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -16776,6 +16896,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16784,11 +16912,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int64_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -16809,29 +16937,31 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = s64half_sum_load(&state, p + 0, 4);
-        const vec v1 = s64half_sum_load(&state, p + 4, 4);
-        const vec v2 = s64half_sum_load(&state, p + 8, 4);
-        const vec v3 = s64half_sum_load(&state, p + 12, 4);
-        acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = s64half_sum_load(&state, p + 0, 4);
+          const vec v1 = s64half_sum_load(&state, p + 4, 4);
+          const vec v2 = s64half_sum_load(&state, p + 8, 4);
+          const vec v3 = s64half_sum_load(&state, p + 12, 4);
+          acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 4));
+        if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 4));
-      if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64half_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - 4, s64half_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64half_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64half_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17273,6 +17403,18 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17281,11 +17423,11 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -17306,29 +17448,31 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f16nan_sum_load(&state, p + 0, 8);
-        const vec v1 = f16nan_sum_load(&state, p + 8, 8);
-        const vec v2 = f16nan_sum_load(&state, p + 16, 8);
-        const vec v3 = f16nan_sum_load(&state, p + 24, 8);
-        acc = f16nan_sum_fold(acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f16nan_sum_load(&state, p + 0, 8);
+          const vec v1 = f16nan_sum_load(&state, p + 8, 8);
+          const vec v2 = f16nan_sum_load(&state, p + 16, 8);
+          const vec v3 = f16nan_sum_load(&state, p + 24, 8);
+          acc = f16nan_sum_fold(acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 8));
+        if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 8));
-      if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 8, f16nan_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17857,6 +18001,18 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17865,11 +18021,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -17890,29 +18046,31 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0, 8);
-        const vec v1 = bf16nan_sum_load(&state, p + 8, 8);
-        const vec v2 = bf16nan_sum_load(&state, p + 16, 8);
-        const vec v3 = bf16nan_sum_load(&state, p + 24, 8);
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = bf16nan_sum_load(&state, p + 0, 8);
+          const vec v1 = bf16nan_sum_load(&state, p + 8, 8);
+          const vec v2 = bf16nan_sum_load(&state, p + 16, 8);
+          const vec v3 = bf16nan_sum_load(&state, p + 24, 8);
+          acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 8));
+        if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 8));
-      if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 8, bf16nan_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -18455,6 +18613,18 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18463,11 +18633,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -18488,29 +18658,31 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f32nan_sum_load(&state, p + 0, 8);
-        const vec v1 = f32nan_sum_load(&state, p + 8, 8);
-        const vec v2 = f32nan_sum_load(&state, p + 16, 8);
-        const vec v3 = f32nan_sum_load(&state, p + 24, 8);
-        acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f32nan_sum_load(&state, p + 0, 8);
+          const vec v1 = f32nan_sum_load(&state, p + 8, 8);
+          const vec v2 = f32nan_sum_load(&state, p + 16, 8);
+          const vec v3 = f32nan_sum_load(&state, p + 24, 8);
+          acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 8));
+        if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 8));
-      if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - 8, f32nan_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -19080,6 +19252,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19088,11 +19268,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const double* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -19113,29 +19293,31 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f64nan_sum_load(&state, p + 0, 4);
-        const vec v1 = f64nan_sum_load(&state, p + 4, 4);
-        const vec v2 = f64nan_sum_load(&state, p + 8, 4);
-        const vec v3 = f64nan_sum_load(&state, p + 12, 4);
-        acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f64nan_sum_load(&state, p + 0, 4);
+          const vec v1 = f64nan_sum_load(&state, p + 4, 4);
+          const vec v2 = f64nan_sum_load(&state, p + 8, 4);
+          const vec v3 = f64nan_sum_load(&state, p + 12, 4);
+          acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 4));
+        if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 4));
-      if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f64nan_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64nan_sum_pack(pending, count), count);
       count = 0;
     }
   }

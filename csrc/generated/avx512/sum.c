@@ -270,6 +270,18 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 32) {
+    for (int i = 0; i < 4; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[0], vectors[1]), u8_sum_fold_pairs(vectors[2], vectors[3]));
+  }
+  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -278,11 +290,11 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[33];  // one vector of partial results for each output
+  vec pending[32];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 1024) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 32 * 32, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
@@ -303,25 +315,27 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 128; left -= 128, p += 128) {
-        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 64)));
+      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
+        pending[count] = v_select_16(m_between_16(0, left), u8_sum_load(&state, p, 32), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 128; left -= 128, p += 128) {
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 64)));
+        }
+        for (; left >= 32; left -= 32, p += 32) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 32));
+        if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 32; left -= 32, p += 32) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 32));
-      if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 32 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 32, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 32) continue;
+      u8_sum_store(&state, output, y * a.rows.output + w + 1 - 32, u8_sum_pack(pending, 32), 32);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u8_sum_store(&state, output, y * a.rows.output + a.window_count - count, u8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -693,7 +707,7 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__avx512_u32(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u8_sum_slide3s1 {
   const uint8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -704,15 +718,14 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -722,10 +735,10 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -750,13 +763,13 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
@@ -767,10 +780,10 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -808,7 +821,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 32 : pair.channels;
@@ -824,7 +837,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u8_sum_slide3s2 {
   const uint8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -835,17 +848,16 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -855,11 +867,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -867,11 +879,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -894,11 +906,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -906,11 +918,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -935,15 +947,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
@@ -954,11 +966,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -966,11 +978,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -1008,7 +1020,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 32 : pair.channels;
@@ -1815,7 +1827,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
-  mask16 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -1826,19 +1838,18 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1848,12 +1859,12 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 32), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 32), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 32));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 32));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1878,17 +1889,17 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
@@ -1899,12 +1910,12 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, readable));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1942,7 +1953,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 32 : pair.channels;
@@ -2412,6 +2423,18 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 32) {
+    for (int i = 0; i < 4; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[0], vectors[1]), s8_sum_fold_pairs(vectors[2], vectors[3]));
+  }
+  for (ptrdiff_t width = 32; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2420,11 +2443,11 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[33];  // one vector of partial results for each output
+  vec pending[32];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 1024) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 32 * 32, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int8_t* row = input + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
@@ -2445,25 +2468,27 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 128; left -= 128, p += 128) {
-        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 64)));
+      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
+        pending[count] = v_select_16(m_between_16(0, left), s8_sum_load(&state, p, 32), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 128; left -= 128, p += 128) {
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 64)));
+        }
+        for (; left >= 32; left -= 32, p += 32) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 32));
+        if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 32; left -= 32, p += 32) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 32));
-      if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 32 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 32, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 32) continue;
+      s8_sum_store(&state, output, y * a.rows.output + w + 1 - 32, s8_sum_pack(pending, 32), 32);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s8_sum_store(&state, output, y * a.rows.output + a.window_count - count, s8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2835,7 +2860,7 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__avx512_u32(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s8_sum_slide3s1 {
   const int8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -2846,15 +2871,14 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2864,10 +2888,10 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2892,13 +2916,13 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
@@ -2909,10 +2933,10 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2950,7 +2974,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 32 : pair.channels;
@@ -2966,7 +2990,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s8_sum_slide3s2 {
   const int8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -2977,17 +3001,16 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2997,11 +3020,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3009,11 +3032,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3036,11 +3059,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3048,11 +3071,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 32), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 32), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 32), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 32), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 32), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 32));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 32));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 32));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 32));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 32));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3077,15 +3100,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 32, 0), to_lower = pair->to_lower;
@@ -3096,11 +3119,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3108,11 +3131,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3150,7 +3173,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 32 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 32 : pair.channels;
@@ -4209,6 +4232,18 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = u16_sum_fold_pairs(u16_sum_fold_pairs(u16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_sum_fold_pairs(u16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u16_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4217,11 +4252,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -4242,29 +4277,31 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = u16_sum_load(&state, p + 0, 16);
-        const vec v1 = u16_sum_load(&state, p + 16, 16);
-        const vec v2 = u16_sum_load(&state, p + 32, 16);
-        const vec v3 = u16_sum_load(&state, p + 48, 16);
-        acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), u16_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = u16_sum_load(&state, p + 0, 16);
+          const vec v1 = u16_sum_load(&state, p + 16, 16);
+          const vec v2 = u16_sum_load(&state, p + 32, 16);
+          const vec v3 = u16_sum_load(&state, p + 48, 16);
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 16));
+        if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 16));
-      if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      u16_sum_store(&state, output, y * a.rows.output + w + 1 - 16, u16_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u16_sum_store(&state, output, y * a.rows.output + a.window_count - count, u16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4639,7 +4676,7 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -4650,15 +4687,14 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4668,10 +4704,10 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4696,13 +4732,13 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -4713,10 +4749,10 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4754,7 +4790,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -4770,7 +4806,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -4781,17 +4817,16 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4801,11 +4836,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4813,11 +4848,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4840,11 +4875,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4852,11 +4887,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4881,15 +4916,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -4900,11 +4935,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4912,11 +4947,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4954,7 +4989,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -6010,6 +6045,18 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = s16_sum_fold_pairs(s16_sum_fold_pairs(s16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_sum_fold_pairs(s16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s16_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6018,11 +6065,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -6043,29 +6090,31 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = s16_sum_load(&state, p + 0, 16);
-        const vec v1 = s16_sum_load(&state, p + 16, 16);
-        const vec v2 = s16_sum_load(&state, p + 32, 16);
-        const vec v3 = s16_sum_load(&state, p + 48, 16);
-        acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), s16_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = s16_sum_load(&state, p + 0, 16);
+          const vec v1 = s16_sum_load(&state, p + 16, 16);
+          const vec v2 = s16_sum_load(&state, p + 32, 16);
+          const vec v3 = s16_sum_load(&state, p + 48, 16);
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 16));
+        if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 16));
-      if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      s16_sum_store(&state, output, y * a.rows.output + w + 1 - 16, s16_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s16_sum_store(&state, output, y * a.rows.output + a.window_count - count, s16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -6440,7 +6489,7 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s16_sum_slide3s1 {
   const int16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -6451,15 +6500,14 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6469,10 +6517,10 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6497,13 +6545,13 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -6514,10 +6562,10 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6555,7 +6603,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -6571,7 +6619,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s16_sum_slide3s2 {
   const int16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -6582,17 +6630,16 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6602,11 +6649,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6614,11 +6661,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6641,11 +6688,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6653,11 +6700,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6682,15 +6729,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -6701,11 +6748,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6713,11 +6760,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6755,7 +6802,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -7811,6 +7858,18 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = f16_sum_fold_pairs(f16_sum_fold_pairs(f16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_sum_fold_pairs(f16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7819,11 +7878,11 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -7844,29 +7903,31 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = f16_sum_load(&state, p + 0, 16);
-        const vec v1 = f16_sum_load(&state, p + 16, 16);
-        const vec v2 = f16_sum_load(&state, p + 32, 16);
-        const vec v3 = f16_sum_load(&state, p + 48, 16);
-        acc = f16_sum_fold(acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), f16_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = f16_sum_load(&state, p + 0, 16);
+          const vec v1 = f16_sum_load(&state, p + 16, 16);
+          const vec v2 = f16_sum_load(&state, p + 32, 16);
+          const vec v3 = f16_sum_load(&state, p + 48, 16);
+          acc = f16_sum_fold(acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 16));
+        if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 16));
-      if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      f16_sum_store(&state, output, y * a.rows.output + w + 1 - 16, f16_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16_sum_store(&state, output, y * a.rows.output + a.window_count - count, f16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -8241,7 +8302,7 @@ void simdpool_f16_sumpool_minmax_ukernel_scan__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -8252,15 +8313,14 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
     struct f16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8270,10 +8330,10 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8298,13 +8358,13 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const struct f16_sum state = f16_sum_prepare(params);
   const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -8315,10 +8375,10 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8356,7 +8416,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -8372,7 +8432,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -8383,17 +8443,16 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
     struct f16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8403,11 +8462,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8415,11 +8474,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8442,11 +8501,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8454,11 +8513,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8483,15 +8542,15 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const struct f16_sum state = f16_sum_prepare(params);
   const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -8502,11 +8561,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8514,11 +8573,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8556,7 +8615,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -9680,6 +9739,18 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = bf16_sum_fold_pairs(bf16_sum_fold_pairs(bf16_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_sum_fold_pairs(bf16_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9688,11 +9759,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -9713,29 +9784,31 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = bf16_sum_load(&state, p + 0, 16);
-        const vec v1 = bf16_sum_load(&state, p + 16, 16);
-        const vec v2 = bf16_sum_load(&state, p + 32, 16);
-        const vec v3 = bf16_sum_load(&state, p + 48, 16);
-        acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = bf16_sum_load(&state, p + 0, 16);
+          const vec v1 = bf16_sum_load(&state, p + 16, 16);
+          const vec v2 = bf16_sum_load(&state, p + 32, 16);
+          const vec v3 = bf16_sum_load(&state, p + 48, 16);
+          acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 16));
+        if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 16));
-      if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - 16, bf16_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -10110,7 +10183,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct bf16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -10121,15 +10194,14 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10139,10 +10211,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -10167,13 +10239,13 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -10184,10 +10256,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -10225,7 +10297,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -10241,7 +10313,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct bf16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -10252,17 +10324,16 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10272,11 +10343,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10284,11 +10355,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10311,11 +10382,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10323,11 +10394,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10352,15 +10423,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -10371,11 +10442,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10383,11 +10454,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10425,7 +10496,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -11560,6 +11631,18 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = f32_sum_fold_pairs(f32_sum_fold_pairs(f32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32_sum_fold_pairs(f32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11568,11 +11651,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -11593,29 +11676,31 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = f32_sum_load(&state, p + 0, 16);
-        const vec v1 = f32_sum_load(&state, p + 16, 16);
-        const vec v2 = f32_sum_load(&state, p + 32, 16);
-        const vec v3 = f32_sum_load(&state, p + 48, 16);
-        acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = f32_sum_load(&state, p + 0, 16);
+          const vec v1 = f32_sum_load(&state, p + 16, 16);
+          const vec v2 = f32_sum_load(&state, p + 32, 16);
+          const vec v3 = f32_sum_load(&state, p + 48, 16);
+          acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 16));
+        if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 16));
-      if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      f32_sum_store(&state, output, y * a.rows.output + w + 1 - 16, f32_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -12024,7 +12109,7 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f32_sum_slide3s1 {
   const float* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -12035,15 +12120,14 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12053,10 +12137,10 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -12081,13 +12165,13 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -12098,10 +12182,10 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -12139,7 +12223,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -12155,7 +12239,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f32_sum_slide3s2 {
   const float* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -12166,17 +12250,16 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12186,11 +12269,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12198,11 +12281,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12225,11 +12308,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12237,11 +12320,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12266,15 +12349,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -12285,11 +12368,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12297,11 +12380,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -12339,7 +12422,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -13159,7 +13242,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_sum_slide5s1 {
   const float* rows[6];
-  mask32 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -13170,19 +13253,18 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13192,12 +13274,12 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 16), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 16), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 16), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 16), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 16), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 16), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 16));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 16));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 16));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 16));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -13222,17 +13304,17 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 16, 0), to_lower = pair->to_lower;
@@ -13243,12 +13325,12 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, readable));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -13286,7 +13368,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 16 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 16 : pair.channels;
@@ -13815,6 +13897,18 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f64_sum_fold_pairs(f64_sum_fold_pairs(f64_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64_sum_fold_pairs(f64_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13823,11 +13917,11 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const double* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -13848,29 +13942,31 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f64_sum_load(&state, p + 0, 8);
-        const vec v1 = f64_sum_load(&state, p + 8, 8);
-        const vec v2 = f64_sum_load(&state, p + 16, 8);
-        const vec v3 = f64_sum_load(&state, p + 24, 8);
-        acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f64_sum_load(&state, p + 0, 8);
+          const vec v1 = f64_sum_load(&state, p + 8, 8);
+          const vec v2 = f64_sum_load(&state, p + 16, 8);
+          const vec v3 = f64_sum_load(&state, p + 24, 8);
+          acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 8));
+        if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 8));
-      if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f64_sum_store(&state, output, y * a.rows.output + w + 1 - 8, f64_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -14157,7 +14253,7 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__avx512_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f64_sum_slide3s1 {
   const double* rows[4];
-  mask64 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -14168,15 +14264,14 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -14186,10 +14281,10 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -14214,13 +14309,13 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -14231,10 +14326,10 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -14272,7 +14367,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx512_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -14288,7 +14383,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx512_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f64_sum_slide3s2 {
   const double* rows[5];
-  mask64 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -14299,17 +14394,16 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -14319,11 +14413,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14331,11 +14425,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14358,11 +14452,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14370,11 +14464,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14399,15 +14493,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -14418,11 +14512,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14430,11 +14524,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14472,7 +14566,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx512_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -15592,6 +15686,18 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = u32_sum_fold_pairs(u32_sum_fold_pairs(u32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u32_sum_fold_pairs(u32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15600,11 +15706,11 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const uint32_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -15625,29 +15731,31 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = u32_sum_load(&state, p + 0, 8);
-        const vec v1 = u32_sum_load(&state, p + 8, 8);
-        const vec v2 = u32_sum_load(&state, p + 16, 8);
-        const vec v3 = u32_sum_load(&state, p + 24, 8);
-        acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), u32_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = u32_sum_load(&state, p + 0, 8);
+          const vec v1 = u32_sum_load(&state, p + 8, 8);
+          const vec v2 = u32_sum_load(&state, p + 16, 8);
+          const vec v3 = u32_sum_load(&state, p + 24, 8);
+          acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 8));
+        if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 8));
-      if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      u32_sum_store(&state, output, y * a.rows.output + w + 1 - 8, u32_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u32_sum_store(&state, output, y * a.rows.output + a.window_count - count, u32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -16074,6 +16182,18 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s32_sum_fold_pairs(s32_sum_fold_pairs(s32_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s32_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s32_sum_fold_pairs(s32_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s32_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16082,11 +16202,11 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int32_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -16107,29 +16227,31 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s32_sum_load(&state, p + 0, 8);
-        const vec v1 = s32_sum_load(&state, p + 8, 8);
-        const vec v2 = s32_sum_load(&state, p + 16, 8);
-        const vec v3 = s32_sum_load(&state, p + 24, 8);
-        acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), s32_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = s32_sum_load(&state, p + 0, 8);
+          const vec v1 = s32_sum_load(&state, p + 8, 8);
+          const vec v2 = s32_sum_load(&state, p + 16, 8);
+          const vec v3 = s32_sum_load(&state, p + 24, 8);
+          acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 8));
+        if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 8));
-      if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s32_sum_store(&state, output, y * a.rows.output + w + 1 - 8, s32_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s32_sum_store(&state, output, y * a.rows.output + a.window_count - count, s32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -16571,6 +16693,18 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s64_sum_fold_pairs(s64_sum_fold_pairs(s64_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s64_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s64_sum_fold_pairs(s64_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s64_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16579,11 +16713,11 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int64_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -16604,29 +16738,31 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s64_sum_load(&state, p + 0, 8);
-        const vec v1 = s64_sum_load(&state, p + 8, 8);
-        const vec v2 = s64_sum_load(&state, p + 16, 8);
-        const vec v3 = s64_sum_load(&state, p + 24, 8);
-        acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = s64_sum_load(&state, p + 0, 8);
+          const vec v1 = s64_sum_load(&state, p + 8, 8);
+          const vec v2 = s64_sum_load(&state, p + 16, 8);
+          const vec v3 = s64_sum_load(&state, p + 24, 8);
+          acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 8));
+        if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 8));
-      if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s64_sum_store(&state, output, y * a.rows.output + w + 1 - 8, s64_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17289,6 +17425,18 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s64half_sum_fold_pairs(s64half_sum_fold_pairs(s64half_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s64half_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s64half_sum_fold_pairs(s64half_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s64half_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17297,11 +17445,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const int64_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -17322,29 +17470,31 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s64half_sum_load(&state, p + 0, 8);
-        const vec v1 = s64half_sum_load(&state, p + 8, 8);
-        const vec v2 = s64half_sum_load(&state, p + 16, 8);
-        const vec v3 = s64half_sum_load(&state, p + 24, 8);
-        acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = s64half_sum_load(&state, p + 0, 8);
+          const vec v1 = s64half_sum_load(&state, p + 8, 8);
+          const vec v2 = s64half_sum_load(&state, p + 16, 8);
+          const vec v3 = s64half_sum_load(&state, p + 24, 8);
+          acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 8));
+        if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 8));
-      if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64half_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - 8, s64half_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64half_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64half_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17820,6 +17970,18 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16nan_sum_fold_pairs(f16nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f16nan_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17828,11 +17990,11 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -17853,29 +18015,31 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = f16nan_sum_load(&state, p + 0, 16);
-        const vec v1 = f16nan_sum_load(&state, p + 16, 16);
-        const vec v2 = f16nan_sum_load(&state, p + 32, 16);
-        const vec v3 = f16nan_sum_load(&state, p + 48, 16);
-        acc = f16nan_sum_fold(acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = f16nan_sum_load(&state, p + 0, 16);
+          const vec v1 = f16nan_sum_load(&state, p + 16, 16);
+          const vec v2 = f16nan_sum_load(&state, p + 32, 16);
+          const vec v3 = f16nan_sum_load(&state, p + 48, 16);
+          acc = f16nan_sum_fold(acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 16));
+        if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 16));
-      if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      f16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 16, f16nan_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -18439,6 +18603,18 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16nan_sum_fold_pairs(bf16nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return bf16nan_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18447,11 +18623,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -18472,29 +18648,31 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0, 16);
-        const vec v1 = bf16nan_sum_load(&state, p + 16, 16);
-        const vec v2 = bf16nan_sum_load(&state, p + 32, 16);
-        const vec v3 = bf16nan_sum_load(&state, p + 48, 16);
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = bf16nan_sum_load(&state, p + 0, 16);
+          const vec v1 = bf16nan_sum_load(&state, p + 16, 16);
+          const vec v2 = bf16nan_sum_load(&state, p + 32, 16);
+          const vec v3 = bf16nan_sum_load(&state, p + 48, 16);
+          acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 16));
+        if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 16));
-      if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 16, bf16nan_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -19072,6 +19250,18 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f32nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f32nan_sum_fold_pairs(f32nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f32nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return f32nan_sum_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19080,11 +19270,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -19105,29 +19295,31 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = f32nan_sum_load(&state, p + 0, 16);
-        const vec v1 = f32nan_sum_load(&state, p + 16, 16);
-        const vec v2 = f32nan_sum_load(&state, p + 32, 16);
-        const vec v3 = f32nan_sum_load(&state, p + 48, 16);
-        acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = f32nan_sum_load(&state, p + 0, 16);
+          const vec v1 = f32nan_sum_load(&state, p + 16, 16);
+          const vec v2 = f32nan_sum_load(&state, p + 32, 16);
+          const vec v3 = f32nan_sum_load(&state, p + 48, 16);
+          acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 16));
+        if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 16));
-      if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - 16, f32nan_sum_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -19732,6 +19924,18 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f64nan_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f64nan_sum_fold_pairs(f64nan_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f64nan_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19740,11 +19944,11 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
     const double* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -19765,29 +19969,31 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f64nan_sum_load(&state, p + 0, 8);
-        const vec v1 = f64nan_sum_load(&state, p + 8, 8);
-        const vec v2 = f64nan_sum_load(&state, p + 16, 8);
-        const vec v3 = f64nan_sum_load(&state, p + 24, 8);
-        acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f64nan_sum_load(&state, p + 0, 8);
+          const vec v1 = f64nan_sum_load(&state, p + 8, 8);
+          const vec v2 = f64nan_sum_load(&state, p + 16, 8);
+          const vec v3 = f64nan_sum_load(&state, p + 24, 8);
+          acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 8));
+        if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 8));
-      if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - 8, f64nan_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64nan_sum_pack(pending, count), count);
       count = 0;
     }
   }

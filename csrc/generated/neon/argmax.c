@@ -251,26 +251,24 @@ void simdpool_u8_argmax_ukernel_arggather__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint8_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint8_t* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 4), high = u8_argmax_load(&state, p + a.apart, 4);
-          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, start + a.cross.offsets[i], 4), high = u8_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
+          else low = u8_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = u8_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = u8_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         u8_argmax_store(&state, output, out + block->output, best, room - block->output);
         u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -286,9 +284,12 @@ void simdpool_u8_argmax_ukernel_arggather_2x2__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint8_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -297,28 +298,39 @@ void simdpool_u8_argmax_ukernel_arggather_2x2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint8_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const uint8_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 4), high = u8_argmax_load(&state, p + a.apart, 4);
-          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = u8_argmax_load(&state, start, 4), high0 = u8_argmax_load(&state, start + a.apart, 4);
+          low1 = u8_argmax_load(&state, start + offset1, 4), high1 = u8_argmax_load(&state, start + offset1 + a.apart, 4);
+        } else {
+          low0 = u8_argmax_load(&state, start, end - (start)), high0 = u8_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = u8_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u8_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         u8_argmax_store(&state, output, out + block->output, best, room - block->output);
         u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -334,9 +346,14 @@ void simdpool_u8_argmax_ukernel_arggather_3x3__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint8_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const vec row_index2 = v_splat_32(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -345,28 +362,71 @@ void simdpool_u8_argmax_ukernel_arggather_3x3__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint8_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const uint8_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 4), high = u8_argmax_load(&state, p + a.apart, 4);
-          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = u8_argmax_load(&state, start, 4), high0 = u8_argmax_load(&state, start + a.apart, 4);
+          low1 = u8_argmax_load(&state, start + offset1, 4), high1 = u8_argmax_load(&state, start + offset1 + a.apart, 4);
+          low2 = u8_argmax_load(&state, start + offset2, 4), high2 = u8_argmax_load(&state, start + offset2 + a.apart, 4);
+        } else {
+          low0 = u8_argmax_load(&state, start, end - (start)), high0 = u8_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = u8_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u8_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = u8_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = u8_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = u8_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         u8_argmax_store(&state, output, out + block->output, best, room - block->output);
         u8_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -657,26 +717,24 @@ void simdpool_u16_argmax_ukernel_arggather__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 4), high = u16_argmax_load(&state, p + a.apart, 4);
-          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, start + a.cross.offsets[i], 4), high = u16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
+          else low = u16_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = u16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = u16_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         u16_argmax_store(&state, output, out + block->output, best, room - block->output);
         u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -692,9 +750,12 @@ void simdpool_u16_argmax_ukernel_arggather_2x2__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint16_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -703,28 +764,39 @@ void simdpool_u16_argmax_ukernel_arggather_2x2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 4), high = u16_argmax_load(&state, p + a.apart, 4);
-          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = u16_argmax_load(&state, start, 4), high0 = u16_argmax_load(&state, start + a.apart, 4);
+          low1 = u16_argmax_load(&state, start + offset1, 4), high1 = u16_argmax_load(&state, start + offset1 + a.apart, 4);
+        } else {
+          low0 = u16_argmax_load(&state, start, end - (start)), high0 = u16_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = u16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         u16_argmax_store(&state, output, out + block->output, best, room - block->output);
         u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -740,9 +812,14 @@ void simdpool_u16_argmax_ukernel_arggather_3x3__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint16_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const vec row_index2 = v_splat_32(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -751,28 +828,71 @@ void simdpool_u16_argmax_ukernel_arggather_3x3__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 4), high = u16_argmax_load(&state, p + a.apart, 4);
-          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = u16_argmax_load(&state, start, 4), high0 = u16_argmax_load(&state, start + a.apart, 4);
+          low1 = u16_argmax_load(&state, start + offset1, 4), high1 = u16_argmax_load(&state, start + offset1 + a.apart, 4);
+          low2 = u16_argmax_load(&state, start + offset2, 4), high2 = u16_argmax_load(&state, start + offset2 + a.apart, 4);
+        } else {
+          low0 = u16_argmax_load(&state, start, end - (start)), high0 = u16_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = u16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = u16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = u16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = u16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = u16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         u16_argmax_store(&state, output, out + block->output, best, room - block->output);
         u16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1063,26 +1183,24 @@ void simdpool_s32_argmax_ukernel_arggather__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int32_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const int32_t* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 4), high = s32_argmax_load(&state, p + a.apart, 4);
-          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, start + a.cross.offsets[i], 4), high = s32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
+          else low = s32_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = s32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = s32_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         s32_argmax_store(&state, output, out + block->output, best, room - block->output);
         s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1098,9 +1216,12 @@ void simdpool_s32_argmax_ukernel_arggather_2x2__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const int32_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1109,28 +1230,39 @@ void simdpool_s32_argmax_ukernel_arggather_2x2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int32_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const int32_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 4), high = s32_argmax_load(&state, p + a.apart, 4);
-          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = s32_argmax_load(&state, start, 4), high0 = s32_argmax_load(&state, start + a.apart, 4);
+          low1 = s32_argmax_load(&state, start + offset1, 4), high1 = s32_argmax_load(&state, start + offset1 + a.apart, 4);
+        } else {
+          low0 = s32_argmax_load(&state, start, end - (start)), high0 = s32_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = s32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         s32_argmax_store(&state, output, out + block->output, best, room - block->output);
         s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1146,9 +1278,14 @@ void simdpool_s32_argmax_ukernel_arggather_3x3__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const int32_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const vec row_index2 = v_splat_32(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1157,28 +1294,71 @@ void simdpool_s32_argmax_ukernel_arggather_3x3__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int32_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const int32_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 4), high = s32_argmax_load(&state, p + a.apart, 4);
-          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = s32_argmax_load(&state, start, 4), high0 = s32_argmax_load(&state, start + a.apart, 4);
+          low1 = s32_argmax_load(&state, start + offset1, 4), high1 = s32_argmax_load(&state, start + offset1 + a.apart, 4);
+          low2 = s32_argmax_load(&state, start + offset2, 4), high2 = s32_argmax_load(&state, start + offset2 + a.apart, 4);
+        } else {
+          low0 = s32_argmax_load(&state, start, end - (start)), high0 = s32_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = s32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = s32_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = s32_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = s32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         s32_argmax_store(&state, output, out + block->output, best, room - block->output);
         s32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1467,26 +1647,24 @@ void simdpool_s64_argmax_ukernel_arggather__neon_u2(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int64_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_64(v_splat_64(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const int64_t* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 2), high = s64_argmax_load(&state, p + a.apart, 2);
-          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_64(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, start + a.cross.offsets[i], 2), high = s64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 2);
+          else low = s64_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = s64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_64(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask64 wins = s64_argmax_beats(&state, v, best);
             best = v_select_64(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
         }
+        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
         s64_argmax_store(&state, output, out + block->output, best, room - block->output);
         s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1502,9 +1680,12 @@ void simdpool_s64_argmax_ukernel_arggather_2x2__neon_u2(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const int64_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
+  const vec row_index0 = v_splat_64(a.cross.indices[0]);
+  const vec row_index1 = v_splat_64(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1513,28 +1694,39 @@ void simdpool_s64_argmax_ukernel_arggather_2x2__neon_u2(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int64_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const int64_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 2), high = s64_argmax_load(&state, p + a.apart, 2);
-          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_64(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = s64_argmax_load(&state, start, 2), high0 = s64_argmax_load(&state, start + a.apart, 2);
+          low1 = s64_argmax_load(&state, start + offset1, 2), high1 = s64_argmax_load(&state, start + offset1 + a.apart, 2);
+        } else {
+          low0 = s64_argmax_load(&state, start, end - (start)), high0 = s64_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = s64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
         s64_argmax_store(&state, output, out + block->output, best, room - block->output);
         s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1550,9 +1742,14 @@ void simdpool_s64_argmax_ukernel_arggather_3x3__neon_u2(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const int64_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
+  const vec row_index0 = v_splat_64(a.cross.indices[0]);
+  const vec row_index1 = v_splat_64(a.cross.indices[1]);
+  const vec row_index2 = v_splat_64(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1561,28 +1758,71 @@ void simdpool_s64_argmax_ukernel_arggather_3x3__neon_u2(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const int64_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const int64_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 2), high = s64_argmax_load(&state, p + a.apart, 2);
-          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_64(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = s64_argmax_load(&state, start, 2), high0 = s64_argmax_load(&state, start + a.apart, 2);
+          low1 = s64_argmax_load(&state, start + offset1, 2), high1 = s64_argmax_load(&state, start + offset1 + a.apart, 2);
+          low2 = s64_argmax_load(&state, start + offset2, 2), high2 = s64_argmax_load(&state, start + offset2 + a.apart, 2);
+        } else {
+          low0 = s64_argmax_load(&state, start, end - (start)), high0 = s64_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = s64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = s64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = s64_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = s64_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask64 wins = s64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
         s64_argmax_store(&state, output, out + block->output, best, room - block->output);
         s64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1873,26 +2113,24 @@ void simdpool_f16_argmax_ukernel_arggather__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 4), high = f16_argmax_load(&state, p + a.apart, 4);
-          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, start + a.cross.offsets[i], 4), high = f16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
+          else low = f16_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = f16_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         f16_argmax_store(&state, output, out + block->output, best, room - block->output);
         f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1908,9 +2146,12 @@ void simdpool_f16_argmax_ukernel_arggather_2x2__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint16_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1919,28 +2160,39 @@ void simdpool_f16_argmax_ukernel_arggather_2x2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 4), high = f16_argmax_load(&state, p + a.apart, 4);
-          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = f16_argmax_load(&state, start, 4), high0 = f16_argmax_load(&state, start + a.apart, 4);
+          low1 = f16_argmax_load(&state, start + offset1, 4), high1 = f16_argmax_load(&state, start + offset1 + a.apart, 4);
+        } else {
+          low0 = f16_argmax_load(&state, start, end - (start)), high0 = f16_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = f16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         f16_argmax_store(&state, output, out + block->output, best, room - block->output);
         f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -1956,9 +2208,14 @@ void simdpool_f16_argmax_ukernel_arggather_3x3__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint16_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const vec row_index2 = v_splat_32(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -1967,28 +2224,71 @@ void simdpool_f16_argmax_ukernel_arggather_3x3__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 4), high = f16_argmax_load(&state, p + a.apart, 4);
-          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = f16_argmax_load(&state, start, 4), high0 = f16_argmax_load(&state, start + a.apart, 4);
+          low1 = f16_argmax_load(&state, start + offset1, 4), high1 = f16_argmax_load(&state, start + offset1 + a.apart, 4);
+          low2 = f16_argmax_load(&state, start + offset2, 4), high2 = f16_argmax_load(&state, start + offset2 + a.apart, 4);
+        } else {
+          low0 = f16_argmax_load(&state, start, end - (start)), high0 = f16_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = f16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = f16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = f16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         f16_argmax_store(&state, output, out + block->output, best, room - block->output);
         f16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -2279,26 +2579,24 @@ void simdpool_bf16_argmax_ukernel_arggather__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 4), high = bf16_argmax_load(&state, p + a.apart, 4);
-          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, start + a.cross.offsets[i], 4), high = bf16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
+          else low = bf16_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = bf16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = bf16_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
         bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -2314,9 +2612,12 @@ void simdpool_bf16_argmax_ukernel_arggather_2x2__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint16_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2325,28 +2626,39 @@ void simdpool_bf16_argmax_ukernel_arggather_2x2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 4), high = bf16_argmax_load(&state, p + a.apart, 4);
-          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = bf16_argmax_load(&state, start, 4), high0 = bf16_argmax_load(&state, start + a.apart, 4);
+          low1 = bf16_argmax_load(&state, start + offset1, 4), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, 4);
+        } else {
+          low0 = bf16_argmax_load(&state, start, end - (start)), high0 = bf16_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = bf16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
         bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -2362,9 +2674,14 @@ void simdpool_bf16_argmax_ukernel_arggather_3x3__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const uint16_t* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const vec row_index2 = v_splat_32(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2373,28 +2690,71 @@ void simdpool_bf16_argmax_ukernel_arggather_3x3__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const uint16_t* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 4), high = bf16_argmax_load(&state, p + a.apart, 4);
-          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = bf16_argmax_load(&state, start, 4), high0 = bf16_argmax_load(&state, start + a.apart, 4);
+          low1 = bf16_argmax_load(&state, start + offset1, 4), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, 4);
+          low2 = bf16_argmax_load(&state, start + offset2, 4), high2 = bf16_argmax_load(&state, start + offset2 + a.apart, 4);
+        } else {
+          low0 = bf16_argmax_load(&state, start, end - (start)), high0 = bf16_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = bf16_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = bf16_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = bf16_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = bf16_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = bf16_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         bf16_argmax_store(&state, output, out + block->output, best, room - block->output);
         bf16_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -2685,26 +3045,24 @@ void simdpool_f32_argmax_ukernel_arggather__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const float* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const float* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 4), high = f32_argmax_load(&state, p + a.apart, 4);
-          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, start + a.cross.offsets[i], 4), high = f32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4);
+          else low = f32_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_32(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask32 wins = f32_argmax_beats(&state, v, best);
             best = v_select_32(wins, v, best);
             best_index = v_select_32(wins, v_index, best_index);
           }
         }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         f32_argmax_store(&state, output, out + block->output, best, room - block->output);
         f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -2720,9 +3078,12 @@ void simdpool_f32_argmax_ukernel_arggather_2x2__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const float* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2731,28 +3092,39 @@ void simdpool_f32_argmax_ukernel_arggather_2x2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const float* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const float* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 4), high = f32_argmax_load(&state, p + a.apart, 4);
-          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = f32_argmax_load(&state, start, 4), high0 = f32_argmax_load(&state, start + a.apart, 4);
+          low1 = f32_argmax_load(&state, start + offset1, 4), high1 = f32_argmax_load(&state, start + offset1 + a.apart, 4);
+        } else {
+          low0 = f32_argmax_load(&state, start, end - (start)), high0 = f32_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = f32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         f32_argmax_store(&state, output, out + block->output, best, room - block->output);
         f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -2768,9 +3140,14 @@ void simdpool_f32_argmax_ukernel_arggather_3x3__neon_u4(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const float* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (a.apart + 4);
+  const vec row_index0 = v_splat_32(a.cross.indices[0]);
+  const vec row_index1 = v_splat_32(a.cross.indices[1]);
+  const vec row_index2 = v_splat_32(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -2779,28 +3156,71 @@ void simdpool_f32_argmax_ukernel_arggather_3x3__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const float* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_32(v_splat_32(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const float* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 4), high = f32_argmax_load(&state, p + a.apart, 4);
-          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_32(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = v_select_32(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_32(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = f32_argmax_load(&state, start, 4), high0 = f32_argmax_load(&state, start + a.apart, 4);
+          low1 = f32_argmax_load(&state, start + offset1, 4), high1 = f32_argmax_load(&state, start + offset1 + a.apart, 4);
+          low2 = f32_argmax_load(&state, start + offset2, 4), high2 = f32_argmax_load(&state, start + offset2 + a.apart, 4);
+        } else {
+          low0 = f32_argmax_load(&state, start, end - (start)), high0 = f32_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = f32_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f32_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = f32_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f32_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_32(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask32 wins = f32_argmax_beats(&state, v, best);
+          best = v_select_32(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
+        best_index = v_add_32(best_index, v_splat_32(origin + block->index));
         f32_argmax_store(&state, output, out + block->output, best, room - block->output);
         f32_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -3089,26 +3509,24 @@ void simdpool_f64_argmax_ukernel_arggather__neon_u2(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const double* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
+        vec best = state.identity, best_index = v_add_64(v_splat_64(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const double* p = start + a.cross.offsets[i];
           vec low, high;
-          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 2), high = f64_argmax_load(&state, p + a.apart, 2);
-          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_64(base + a.cross.indices[i]);
+          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, start + a.cross.offsets[i], 2), high = f64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 2);
+          else low = f64_argmax_load(&state, start + a.cross.offsets[i], end - (start + a.cross.offsets[i])), high = f64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, end - (start + a.cross.offsets[i] + a.apart));
+          const vec row_index = v_splat_64(a.cross.indices[i]);
           for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
             const mask64 wins = f64_argmax_beats(&state, v, best);
             best = v_select_64(wins, v, best);
             best_index = v_select_64(wins, v_index, best_index);
           }
         }
+        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
         f64_argmax_store(&state, output, out + block->output, best, room - block->output);
         f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -3124,9 +3542,12 @@ void simdpool_f64_argmax_ukernel_arggather_2x2__neon_u2(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const double* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
+  const vec row_index0 = v_splat_64(a.cross.indices[0]);
+  const vec row_index1 = v_splat_64(a.cross.indices[1]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3135,28 +3556,39 @@ void simdpool_f64_argmax_ukernel_arggather_2x2__neon_u2(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const double* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 2
-        for (ptrdiff_t i = 0; i < 2; i++) {
-          const double* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 2), high = f64_argmax_load(&state, p + a.apart, 2);
-          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_64(base + a.cross.indices[i]);
-          #pragma GCC unroll 2
-          for (ptrdiff_t j = 0; j < 2; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1;
+        if (LIKELY(start <= safe)) {
+          low0 = f64_argmax_load(&state, start, 2), high0 = f64_argmax_load(&state, start + a.apart, 2);
+          low1 = f64_argmax_load(&state, start + offset1, 2), high1 = f64_argmax_load(&state, start + offset1 + a.apart, 2);
+        } else {
+          low0 = f64_argmax_load(&state, start, end - (start)), high0 = f64_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = f64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
         f64_argmax_store(&state, output, out + block->output, best, room - block->output);
         f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }
@@ -3172,9 +3604,14 @@ void simdpool_f64_argmax_ukernel_arggather_3x3__neon_u2(
   void* const output = io->output;
   void* const indices = io->extra_output;
   const double* const end = io->input_end;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (a.apart + 2);
+  const vec row_index0 = v_splat_64(a.cross.indices[0]);
+  const vec row_index1 = v_splat_64(a.cross.indices[1]);
+  const vec row_index2 = v_splat_64(a.cross.indices[2]);
   // A whole vector may spill into outputs that are yet to be written.
   const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
   const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
@@ -3183,28 +3620,71 @@ void simdpool_f64_argmax_ukernel_arggather_3x3__neon_u2(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const ptrdiff_t row_index = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
+      const ptrdiff_t origin = io->extra + plane * a.planes.extra + (a.rows.count - left) * a.rows.extra;
       for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
         const vec* const tables = (const vec*) a.tables + block->table;
         const double* const start = row + block->input;
-        const ptrdiff_t base = row_index + block->index;
-        vec best = state.identity;
-        vec best_index = v_add_64(v_splat_64(base + a.cross.indices[0]), v_load_all(tables + 1, sizeof(vec)));
-        #pragma GCC unroll 3
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          const double* p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 2), high = f64_argmax_load(&state, p + a.apart, 2);
-          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec index = v_splat_64(base + a.cross.indices[i]);
-          #pragma GCC unroll 3
-          for (ptrdiff_t j = 0; j < 3; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = v_select_64(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
+        vec best = state.identity, best_index = v_add_64(row_index0, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+        vec low0, high0, low1, high1, low2, high2;
+        if (LIKELY(start <= safe)) {
+          low0 = f64_argmax_load(&state, start, 2), high0 = f64_argmax_load(&state, start + a.apart, 2);
+          low1 = f64_argmax_load(&state, start + offset1, 2), high1 = f64_argmax_load(&state, start + offset1 + a.apart, 2);
+          low2 = f64_argmax_load(&state, start + offset2, 2), high2 = f64_argmax_load(&state, start + offset2 + a.apart, 2);
+        } else {
+          low0 = f64_argmax_load(&state, start, end - (start)), high0 = f64_argmax_load(&state, start + a.apart, end - (start + a.apart));
+          low1 = f64_argmax_load(&state, start + offset1, end - (start + offset1)), high1 = f64_argmax_load(&state, start + offset1 + a.apart, end - (start + offset1 + a.apart));
+          low2 = f64_argmax_load(&state, start + offset2, end - (start + offset2)), high2 = f64_argmax_load(&state, start + offset2 + a.apart, end - (start + offset2 + a.apart));
         }
+        best = v_lookup_8(low0, high0, v_load_all(tables + 2 * 0, sizeof(vec)));
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low0, high0, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index0, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low1, high1, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index1, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 0, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 1, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 1 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        {
+          const vec v = v_lookup_8(low2, high2, v_load_all(tables + 2 * 2, sizeof(vec))), v_index = v_add_64(row_index2, v_load_all(tables + 2 * 2 + 1, sizeof(vec)));
+          const mask64 wins = f64_argmax_beats(&state, v, best);
+          best = v_select_64(wins, v, best);
+          best_index = v_select_64(wins, v_index, best_index);
+        }
+        best_index = v_add_64(best_index, v_splat_64(origin + block->index));
         f64_argmax_store(&state, output, out + block->output, best, room - block->output);
         f64_argmax_store_index(a.index_bytes, indices, out + block->output, best_index, room - block->output);
       }

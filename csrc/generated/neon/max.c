@@ -239,6 +239,18 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = u8_max_fold_pairs(u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_max_fold_pairs(u8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return u8_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -247,11 +259,11 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -272,29 +284,31 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = u8_max_load(&state, p + 0, 16);
-        const vec v1 = u8_max_load(&state, p + 16, 16);
-        const vec v2 = u8_max_load(&state, p + 32, 16);
-        const vec v3 = u8_max_load(&state, p + 48, 16);
-        acc = u8_max_fold(acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_8(m_between_8(0, left), u8_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = u8_max_load(&state, p + 0, 16);
+          const vec v1 = u8_max_load(&state, p + 16, 16);
+          const vec v2 = u8_max_load(&state, p + 32, 16);
+          const vec v3 = u8_max_load(&state, p + 48, 16);
+          acc = u8_max_fold(acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = u8_max_fold(acc, u8_max_load(&state, p, 16));
+        if (left > 0) acc = u8_max_fold(acc, v_select_8(m_between_8(0, left), u8_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = u8_max_fold(acc, u8_max_load(&state, p, 16));
-      if (left > 0) acc = u8_max_fold(acc, v_select_8(m_between_8(0, left), u8_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      u8_max_store(&state, output, y * a.rows.output + w + 1 - 16, u8_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u8_max_store(&state, output, y * a.rows.output + a.window_count - count, u8_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2153,6 +2167,18 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = s8_max_fold_pairs(s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_max_fold_pairs(s8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return s8_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2161,11 +2187,11 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
     const int8_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -2186,29 +2212,31 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = s8_max_load(&state, p + 0, 16);
-        const vec v1 = s8_max_load(&state, p + 16, 16);
-        const vec v2 = s8_max_load(&state, p + 32, 16);
-        const vec v3 = s8_max_load(&state, p + 48, 16);
-        acc = s8_max_fold(acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_8(m_between_8(0, left), s8_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = s8_max_load(&state, p + 0, 16);
+          const vec v1 = s8_max_load(&state, p + 16, 16);
+          const vec v2 = s8_max_load(&state, p + 32, 16);
+          const vec v3 = s8_max_load(&state, p + 48, 16);
+          acc = s8_max_fold(acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = s8_max_fold(acc, s8_max_load(&state, p, 16));
+        if (left > 0) acc = s8_max_fold(acc, v_select_8(m_between_8(0, left), s8_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = s8_max_fold(acc, s8_max_load(&state, p, 16));
-      if (left > 0) acc = s8_max_fold(acc, v_select_8(m_between_8(0, left), s8_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      s8_max_store(&state, output, y * a.rows.output + w + 1 - 16, s8_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s8_max_store(&state, output, y * a.rows.output + a.window_count - count, s8_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4067,6 +4095,18 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = u16_max_fold_pairs(u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u16_max_fold_pairs(u16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4075,11 +4115,11 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -4100,29 +4140,31 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = u16_max_load(&state, p + 0, 8);
-        const vec v1 = u16_max_load(&state, p + 8, 8);
-        const vec v2 = u16_max_load(&state, p + 16, 8);
-        const vec v3 = u16_max_load(&state, p + 24, 8);
-        acc = u16_max_fold(acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), u16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = u16_max_load(&state, p + 0, 8);
+          const vec v1 = u16_max_load(&state, p + 8, 8);
+          const vec v2 = u16_max_load(&state, p + 16, 8);
+          const vec v3 = u16_max_load(&state, p + 24, 8);
+          acc = u16_max_fold(acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = u16_max_fold(acc, u16_max_load(&state, p, 8));
+        if (left > 0) acc = u16_max_fold(acc, v_select_16(m_between_16(0, left), u16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = u16_max_fold(acc, u16_max_load(&state, p, 8));
-      if (left > 0) acc = u16_max_fold(acc, v_select_16(m_between_16(0, left), u16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      u16_max_store(&state, output, y * a.rows.output + w + 1 - 8, u16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u16_max_store(&state, output, y * a.rows.output + a.window_count - count, u16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -5981,6 +6023,18 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s16_max_fold_pairs(s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s16_max_fold_pairs(s16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5989,11 +6043,11 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -6014,29 +6068,31 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s16_max_load(&state, p + 0, 8);
-        const vec v1 = s16_max_load(&state, p + 8, 8);
-        const vec v2 = s16_max_load(&state, p + 16, 8);
-        const vec v3 = s16_max_load(&state, p + 24, 8);
-        acc = s16_max_fold(acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), s16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = s16_max_load(&state, p + 0, 8);
+          const vec v1 = s16_max_load(&state, p + 8, 8);
+          const vec v2 = s16_max_load(&state, p + 16, 8);
+          const vec v3 = s16_max_load(&state, p + 24, 8);
+          acc = s16_max_fold(acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s16_max_fold(acc, s16_max_load(&state, p, 8));
+        if (left > 0) acc = s16_max_fold(acc, v_select_16(m_between_16(0, left), s16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s16_max_fold(acc, s16_max_load(&state, p, 8));
-      if (left > 0) acc = s16_max_fold(acc, v_select_16(m_between_16(0, left), s16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s16_max_store(&state, output, y * a.rows.output + w + 1 - 8, s16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s16_max_store(&state, output, y * a.rows.output + a.window_count - count, s16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -7914,6 +7970,18 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7922,11 +7990,11 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -7947,29 +8015,31 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f16_max_load(&state, p + 0, 8);
-        const vec v1 = f16_max_load(&state, p + 8, 8);
-        const vec v2 = f16_max_load(&state, p + 16, 8);
-        const vec v3 = f16_max_load(&state, p + 24, 8);
-        acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), f16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f16_max_load(&state, p + 0, 8);
+          const vec v1 = f16_max_load(&state, p + 8, 8);
+          const vec v2 = f16_max_load(&state, p + 16, 8);
+          const vec v3 = f16_max_load(&state, p + 24, 8);
+          acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f16_max_fold(acc, f16_max_load(&state, p, 8));
+        if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f16_max_fold(acc, f16_max_load(&state, p, 8));
-      if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f16_max_store(&state, output, y * a.rows.output + w + 1 - 8, f16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16_max_store(&state, output, y * a.rows.output + a.window_count - count, f16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -9847,6 +9917,18 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = bf16_max_fold_pairs(bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_fold_pairs(bf16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9855,11 +9937,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -9880,29 +9962,31 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = bf16_max_load(&state, p + 0, 8);
-        const vec v1 = bf16_max_load(&state, p + 8, 8);
-        const vec v2 = bf16_max_load(&state, p + 16, 8);
-        const vec v3 = bf16_max_load(&state, p + 24, 8);
-        acc = bf16_max_fold(acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), bf16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = bf16_max_load(&state, p + 0, 8);
+          const vec v1 = bf16_max_load(&state, p + 8, 8);
+          const vec v2 = bf16_max_load(&state, p + 16, 8);
+          const vec v3 = bf16_max_load(&state, p + 24, 8);
+          acc = bf16_max_fold(acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = bf16_max_fold(acc, bf16_max_load(&state, p, 8));
+        if (left > 0) acc = bf16_max_fold(acc, v_select_16(m_between_16(0, left), bf16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = bf16_max_fold(acc, bf16_max_load(&state, p, 8));
-      if (left > 0) acc = bf16_max_fold(acc, v_select_16(m_between_16(0, left), bf16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      bf16_max_store(&state, output, y * a.rows.output + w + 1 - 8, bf16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16_max_store(&state, output, y * a.rows.output + a.window_count - count, bf16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -11761,6 +11845,14 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11769,11 +11861,11 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_max_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -11794,29 +11886,31 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32_max_load(&state, p + 0, 4);
-        const vec v1 = f32_max_load(&state, p + 4, 4);
-        const vec v2 = f32_max_load(&state, p + 8, 4);
-        const vec v3 = f32_max_load(&state, p + 12, 4);
-        acc = f32_max_fold(acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_max_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32_max_load(&state, p + 0, 4);
+          const vec v1 = f32_max_load(&state, p + 4, 4);
+          const vec v2 = f32_max_load(&state, p + 8, 4);
+          const vec v3 = f32_max_load(&state, p + 12, 4);
+          acc = f32_max_fold(acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32_max_fold(acc, f32_max_load(&state, p, 4));
+        if (left > 0) acc = f32_max_fold(acc, v_select_32(m_between_32(0, left), f32_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32_max_fold(acc, f32_max_load(&state, p, 4));
-      if (left > 0) acc = f32_max_fold(acc, v_select_32(m_between_32(0, left), f32_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32_max_store(&state, output, y * a.rows.output + w + 1 - 4, f32_max_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_max_store(&state, output, y * a.rows.output + a.window_count - count, f32_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -13675,6 +13769,14 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13683,32 +13785,34 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_max_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = f64_max_load(&state, p + 0, 2);
-        const vec v1 = f64_max_load(&state, p + 2, 2);
-        const vec v2 = f64_max_load(&state, p + 4, 2);
-        const vec v3 = f64_max_load(&state, p + 6, 2);
-        acc = f64_max_fold(acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_max_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = f64_max_load(&state, p + 0, 2);
+          const vec v1 = f64_max_load(&state, p + 2, 2);
+          const vec v2 = f64_max_load(&state, p + 4, 2);
+          const vec v3 = f64_max_load(&state, p + 6, 2);
+          acc = f64_max_fold(acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = f64_max_fold(acc, f64_max_load(&state, p, 2));
+        if (left > 0) acc = f64_max_fold(acc, v_select_64(m_between_64(0, left), f64_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = f64_max_fold(acc, f64_max_load(&state, p, 2));
-      if (left > 0) acc = f64_max_fold(acc, v_select_64(m_between_64(0, left), f64_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      f64_max_store(&state, output, y * a.rows.output + w + 1 - 2, f64_max_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_max_store(&state, output, y * a.rows.output + a.window_count - count, f64_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -15386,6 +15490,18 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = x8_max_fold_pairs(x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x8_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x8_max_fold_pairs(x8_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x8_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x8_max_fold_pairs(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x8_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15394,11 +15510,11 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = x8_max_identity(&state);
-  vec pending[17];  // one vector of partial results for each output
+  vec pending[16];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 512) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 16 * 16, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
@@ -15419,29 +15535,31 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 64; left -= 64, p += 64) {
-        const vec v0 = x8_max_load(&state, p + 0, 16);
-        const vec v1 = x8_max_load(&state, p + 16, 16);
-        const vec v2 = x8_max_load(&state, p + 32, 16);
-        const vec v3 = x8_max_load(&state, p + 48, 16);
-        acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_8(m_between_8(0, left), x8_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = x8_max_load(&state, p + 0, 16);
+          const vec v1 = x8_max_load(&state, p + 16, 16);
+          const vec v2 = x8_max_load(&state, p + 32, 16);
+          const vec v3 = x8_max_load(&state, p + 48, 16);
+          acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = x8_max_fold(acc, x8_max_load(&state, p, 16));
+        if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 16; left -= 16, p += 16) acc = x8_max_fold(acc, x8_max_load(&state, p, 16));
-      if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 16 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 16, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = x8_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      x8_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 16) continue;
+      x8_max_store(&state, output, y * a.rows.output + w + 1 - 16, x8_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      x8_max_store(&state, output, y * a.rows.output + a.window_count - count, x8_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17302,6 +17420,18 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = x16_max_fold_pairs(x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x16_max_fold_pairs(x16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17310,11 +17440,11 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = x16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -17335,29 +17465,31 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = x16_max_load(&state, p + 0, 8);
-        const vec v1 = x16_max_load(&state, p + 8, 8);
-        const vec v2 = x16_max_load(&state, p + 16, 8);
-        const vec v3 = x16_max_load(&state, p + 24, 8);
-        acc = x16_max_fold(acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), x16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = x16_max_load(&state, p + 0, 8);
+          const vec v1 = x16_max_load(&state, p + 8, 8);
+          const vec v2 = x16_max_load(&state, p + 16, 8);
+          const vec v3 = x16_max_load(&state, p + 24, 8);
+          acc = x16_max_fold(acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = x16_max_fold(acc, x16_max_load(&state, p, 8));
+        if (left > 0) acc = x16_max_fold(acc, v_select_16(m_between_16(0, left), x16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = x16_max_fold(acc, x16_max_load(&state, p, 8));
-      if (left > 0) acc = x16_max_fold(acc, v_select_16(m_between_16(0, left), x16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = x16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      x16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      x16_max_store(&state, output, y * a.rows.output + w + 1 - 8, x16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      x16_max_store(&state, output, y * a.rows.output + a.window_count - count, x16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -19240,6 +19372,18 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = k16_max_fold_pairs(k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), k16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), k16_max_fold_pairs(k16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), k16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19248,11 +19392,11 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = k16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -19273,29 +19417,31 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = k16_max_load(&state, p + 0, 8);
-        const vec v1 = k16_max_load(&state, p + 8, 8);
-        const vec v2 = k16_max_load(&state, p + 16, 8);
-        const vec v3 = k16_max_load(&state, p + 24, 8);
-        acc = k16_max_fold(acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), k16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = k16_max_load(&state, p + 0, 8);
+          const vec v1 = k16_max_load(&state, p + 8, 8);
+          const vec v2 = k16_max_load(&state, p + 16, 8);
+          const vec v3 = k16_max_load(&state, p + 24, 8);
+          acc = k16_max_fold(acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = k16_max_fold(acc, k16_max_load(&state, p, 8));
+        if (left > 0) acc = k16_max_fold(acc, v_select_16(m_between_16(0, left), k16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = k16_max_fold(acc, k16_max_load(&state, p, 8));
-      if (left > 0) acc = k16_max_fold(acc, v_select_16(m_between_16(0, left), k16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = k16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      k16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      k16_max_store(&state, output, y * a.rows.output + w + 1 - 8, k16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      k16_max_store(&state, output, y * a.rows.output + a.window_count - count, k16_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -21178,6 +21324,14 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k32_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21186,11 +21340,11 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = k32_max_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const int32_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -21211,29 +21365,31 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = k32_max_load(&state, p + 0, 4);
-        const vec v1 = k32_max_load(&state, p + 4, 4);
-        const vec v2 = k32_max_load(&state, p + 8, 4);
-        const vec v3 = k32_max_load(&state, p + 12, 4);
-        acc = k32_max_fold(acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), k32_max_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = k32_max_load(&state, p + 0, 4);
+          const vec v1 = k32_max_load(&state, p + 4, 4);
+          const vec v2 = k32_max_load(&state, p + 8, 4);
+          const vec v3 = k32_max_load(&state, p + 12, 4);
+          acc = k32_max_fold(acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = k32_max_fold(acc, k32_max_load(&state, p, 4));
+        if (left > 0) acc = k32_max_fold(acc, v_select_32(m_between_32(0, left), k32_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = k32_max_fold(acc, k32_max_load(&state, p, 4));
-      if (left > 0) acc = k32_max_fold(acc, v_select_32(m_between_32(0, left), k32_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = k32_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      k32_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      k32_max_store(&state, output, y * a.rows.output + w + 1 - 4, k32_max_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      k32_max_store(&state, output, y * a.rows.output + a.window_count - count, k32_max_pack(pending, count), count);
       count = 0;
     }
   }
@@ -23116,6 +23272,14 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = k64_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23124,32 +23288,34 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = k64_max_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = k64_max_load(&state, p + 0, 2);
-        const vec v1 = k64_max_load(&state, p + 2, 2);
-        const vec v2 = k64_max_load(&state, p + 4, 2);
-        const vec v3 = k64_max_load(&state, p + 6, 2);
-        acc = k64_max_fold(acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), k64_max_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = k64_max_load(&state, p + 0, 2);
+          const vec v1 = k64_max_load(&state, p + 2, 2);
+          const vec v2 = k64_max_load(&state, p + 4, 2);
+          const vec v3 = k64_max_load(&state, p + 6, 2);
+          acc = k64_max_fold(acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = k64_max_fold(acc, k64_max_load(&state, p, 2));
+        if (left > 0) acc = k64_max_fold(acc, v_select_64(m_between_64(0, left), k64_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = k64_max_fold(acc, k64_max_load(&state, p, 2));
-      if (left > 0) acc = k64_max_fold(acc, v_select_64(m_between_64(0, left), k64_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = k64_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      k64_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      k64_max_store(&state, output, y * a.rows.output + w + 1 - 2, k64_max_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      k64_max_store(&state, output, y * a.rows.output + a.window_count - count, k64_max_pack(pending, count), count);
       count = 0;
     }
   }

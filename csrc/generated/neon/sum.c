@@ -258,6 +258,18 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -266,11 +278,11 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -291,25 +303,27 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 16)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), u8_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 16)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 8));
+        if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 8));
-      if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      u8_sum_store(&state, output, y * a.rows.output + w + 1 - 8, u8_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u8_sum_store(&state, output, y * a.rows.output + a.window_count - count, u8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -657,7 +671,7 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__neon_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u8_sum_slide3s1 {
   const uint8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -668,15 +682,14 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -686,10 +699,10 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -714,13 +727,13 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -731,10 +744,10 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -772,7 +785,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -788,7 +801,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u8_sum_slide3s2 {
   const uint8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -799,17 +812,16 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -819,11 +831,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -831,11 +843,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -858,11 +870,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -870,11 +882,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -899,15 +911,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -918,11 +930,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -930,11 +942,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -972,7 +984,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -1770,7 +1782,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
-  mask16 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -1781,19 +1793,18 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1803,12 +1814,12 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 8));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1833,17 +1844,17 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -1854,12 +1865,12 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, readable));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1897,7 +1908,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -2349,6 +2360,18 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2357,11 +2380,11 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int8_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -2382,25 +2405,27 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 16)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), s8_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 16)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 8));
+        if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 8));
-      if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s8_sum_store(&state, output, y * a.rows.output + w + 1 - 8, s8_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s8_sum_store(&state, output, y * a.rows.output + a.window_count - count, s8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2748,7 +2773,7 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__neon_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s8_sum_slide3s1 {
   const int8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -2759,15 +2784,14 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2777,10 +2801,10 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2805,13 +2829,13 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -2822,10 +2846,10 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2863,7 +2887,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -2879,7 +2903,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s8_sum_slide3s2 {
   const int8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -2890,17 +2914,16 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2910,11 +2933,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2922,11 +2945,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2949,11 +2972,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2961,11 +2984,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2990,15 +3013,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -3009,11 +3032,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3021,11 +3044,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -3063,7 +3086,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -4101,6 +4124,14 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4109,11 +4140,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -4134,29 +4165,31 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = u16_sum_load(&state, p + 0, 4);
-        const vec v1 = u16_sum_load(&state, p + 4, 4);
-        const vec v2 = u16_sum_load(&state, p + 8, 4);
-        const vec v3 = u16_sum_load(&state, p + 12, 4);
-        acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), u16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = u16_sum_load(&state, p + 0, 4);
+          const vec v1 = u16_sum_load(&state, p + 4, 4);
+          const vec v2 = u16_sum_load(&state, p + 8, 4);
+          const vec v3 = u16_sum_load(&state, p + 12, 4);
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 4));
+        if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 4));
-      if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      u16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, u16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u16_sum_store(&state, output, y * a.rows.output + a.window_count - count, u16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4507,7 +4540,7 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -4518,15 +4551,14 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4536,10 +4568,10 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4564,13 +4596,13 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -4581,10 +4613,10 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4622,7 +4654,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -4638,7 +4670,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -4649,17 +4681,16 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4669,11 +4700,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4681,11 +4712,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4708,11 +4739,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4720,11 +4751,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4749,15 +4780,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -4768,11 +4799,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4780,11 +4811,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4822,7 +4853,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -5859,6 +5890,14 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5867,11 +5906,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -5892,29 +5931,31 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = s16_sum_load(&state, p + 0, 4);
-        const vec v1 = s16_sum_load(&state, p + 4, 4);
-        const vec v2 = s16_sum_load(&state, p + 8, 4);
-        const vec v3 = s16_sum_load(&state, p + 12, 4);
-        acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), s16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = s16_sum_load(&state, p + 0, 4);
+          const vec v1 = s16_sum_load(&state, p + 4, 4);
+          const vec v2 = s16_sum_load(&state, p + 8, 4);
+          const vec v3 = s16_sum_load(&state, p + 12, 4);
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 4));
+        if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 4));
-      if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      s16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, s16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s16_sum_store(&state, output, y * a.rows.output + a.window_count - count, s16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -6265,7 +6306,7 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s16_sum_slide3s1 {
   const int16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -6276,15 +6317,14 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6294,10 +6334,10 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6322,13 +6362,13 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -6339,10 +6379,10 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -6380,7 +6420,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -6396,7 +6436,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s16_sum_slide3s2 {
   const int16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -6407,17 +6447,16 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -6427,11 +6466,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6439,11 +6478,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6466,11 +6505,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6478,11 +6517,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6507,15 +6546,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -6526,11 +6565,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6538,11 +6577,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6580,7 +6619,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -7617,6 +7656,14 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7625,11 +7672,11 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -7650,29 +7697,31 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f16_sum_load(&state, p + 0, 4);
-        const vec v1 = f16_sum_load(&state, p + 4, 4);
-        const vec v2 = f16_sum_load(&state, p + 8, 4);
-        const vec v3 = f16_sum_load(&state, p + 12, 4);
-        acc = f16_sum_fold(acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f16_sum_load(&state, p + 0, 4);
+          const vec v1 = f16_sum_load(&state, p + 4, 4);
+          const vec v2 = f16_sum_load(&state, p + 8, 4);
+          const vec v3 = f16_sum_load(&state, p + 12, 4);
+          acc = f16_sum_fold(acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 4));
+        if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 4));
-      if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16_sum_store(&state, output, y * a.rows.output + a.window_count - count, f16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -8023,7 +8072,7 @@ void simdpool_f16_sumpool_minmax_ukernel_scan__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -8034,15 +8083,14 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
     struct f16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8052,10 +8100,10 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8080,13 +8128,13 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
   const struct f16_sum state = f16_sum_prepare(params);
   const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -8097,10 +8145,10 @@ OUT_OF_LINE void f16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
         const vec shared = f16_sum_fold(v1, v2);
         upper0 = f16_sum_fold(shared, v0);
         lower0 = f16_sum_fold(shared, v3);
@@ -8138,7 +8186,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -8154,7 +8202,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -8165,17 +8213,16 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
     struct f16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -8185,11 +8232,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8197,11 +8244,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8224,11 +8271,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8236,11 +8283,11 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8265,15 +8312,15 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
   const struct f16_sum state = f16_sum_prepare(params);
   const vec identity = f16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -8284,11 +8331,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower0 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8296,11 +8343,11 @@ OUT_OF_LINE void f16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f16_sum_fold(shared, f16_sum_fold(v0, v1));
         lower1 = f16_sum_fold(shared, f16_sum_fold(v3, v4));
@@ -8338,7 +8385,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -9443,6 +9490,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9451,11 +9506,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -9476,29 +9531,31 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = bf16_sum_load(&state, p + 0, 4);
-        const vec v1 = bf16_sum_load(&state, p + 4, 4);
-        const vec v2 = bf16_sum_load(&state, p + 8, 4);
-        const vec v3 = bf16_sum_load(&state, p + 12, 4);
-        acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = bf16_sum_load(&state, p + 0, 4);
+          const vec v1 = bf16_sum_load(&state, p + 4, 4);
+          const vec v2 = bf16_sum_load(&state, p + 8, 4);
+          const vec v3 = bf16_sum_load(&state, p + 12, 4);
+          acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 4));
+        if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 4));
-      if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, bf16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -9849,7 +9906,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct bf16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -9860,15 +9917,14 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9878,10 +9934,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9906,13 +9962,13 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -9923,10 +9979,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -9964,7 +10020,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -9980,7 +10036,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct bf16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -9991,17 +10047,16 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10011,11 +10066,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10023,11 +10078,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10050,11 +10105,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10062,11 +10117,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10091,15 +10146,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -10110,11 +10165,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10122,11 +10177,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -10164,7 +10219,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -11265,6 +11320,14 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11273,11 +11336,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -11298,29 +11361,31 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32_sum_load(&state, p + 0, 4);
-        const vec v1 = f32_sum_load(&state, p + 4, 4);
-        const vec v2 = f32_sum_load(&state, p + 8, 4);
-        const vec v3 = f32_sum_load(&state, p + 12, 4);
-        acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32_sum_load(&state, p + 0, 4);
+          const vec v1 = f32_sum_load(&state, p + 4, 4);
+          const vec v2 = f32_sum_load(&state, p + 8, 4);
+          const vec v3 = f32_sum_load(&state, p + 12, 4);
+          acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 4));
+        if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 4));
-      if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f32_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -11671,7 +11736,7 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f32_sum_slide3s1 {
   const float* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -11682,15 +11747,14 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11700,10 +11764,10 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11728,13 +11792,13 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -11745,10 +11809,10 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -11786,7 +11850,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -11802,7 +11866,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f32_sum_slide3s2 {
   const float* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -11813,17 +11877,16 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -11833,11 +11896,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11845,11 +11908,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11872,11 +11935,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11884,11 +11947,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11913,15 +11976,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -11932,11 +11995,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11944,11 +12007,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -11986,7 +12049,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -12811,7 +12874,7 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__neon_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_sum_slide5s1 {
   const float* rows[6];
-  mask32 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -12822,19 +12885,18 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -12844,12 +12906,12 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 4));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12874,17 +12936,17 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -12895,12 +12957,12 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, readable));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -12938,7 +13000,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__neon_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -13434,6 +13496,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13442,32 +13512,34 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = f64_sum_load(&state, p + 0, 2);
-        const vec v1 = f64_sum_load(&state, p + 2, 2);
-        const vec v2 = f64_sum_load(&state, p + 4, 2);
-        const vec v3 = f64_sum_load(&state, p + 6, 2);
-        acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = f64_sum_load(&state, p + 0, 2);
+          const vec v1 = f64_sum_load(&state, p + 2, 2);
+          const vec v2 = f64_sum_load(&state, p + 4, 2);
+          const vec v3 = f64_sum_load(&state, p + 6, 2);
+          acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 2));
+        if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 2));
-      if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      f64_sum_store(&state, output, y * a.rows.output + w + 1 - 2, f64_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -13698,7 +13770,7 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__neon_u2(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f64_sum_slide3s1 {
   const double* rows[4];
-  mask64 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -13709,15 +13781,14 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13727,10 +13798,10 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13755,13 +13826,13 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
@@ -13772,10 +13843,10 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -13813,7 +13884,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__neon_u2(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 2 : pair.channels;
@@ -13829,7 +13900,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__neon_u2(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f64_sum_slide3s2 {
   const double* rows[5];
-  mask64 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -13840,17 +13911,16 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -13860,11 +13930,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13872,11 +13942,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13899,11 +13969,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13911,11 +13981,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13940,15 +14010,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
@@ -13959,11 +14029,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -13971,11 +14041,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -14013,7 +14083,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__neon_u2(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 2 : pair.channels;
@@ -15126,6 +15196,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15134,32 +15212,34 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = u32_sum_load(&state, p + 0, 2);
-        const vec v1 = u32_sum_load(&state, p + 2, 2);
-        const vec v2 = u32_sum_load(&state, p + 4, 2);
-        const vec v3 = u32_sum_load(&state, p + 6, 2);
-        acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), u32_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = u32_sum_load(&state, p + 0, 2);
+          const vec v1 = u32_sum_load(&state, p + 2, 2);
+          const vec v2 = u32_sum_load(&state, p + 4, 2);
+          const vec v3 = u32_sum_load(&state, p + 6, 2);
+          acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 2));
+        if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 2));
-      if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      u32_sum_store(&state, output, y * a.rows.output + w + 1 - 2, u32_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u32_sum_store(&state, output, y * a.rows.output + a.window_count - count, u32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -15552,6 +15632,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15560,32 +15648,34 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = s32_sum_load(&state, p + 0, 2);
-        const vec v1 = s32_sum_load(&state, p + 2, 2);
-        const vec v2 = s32_sum_load(&state, p + 4, 2);
-        const vec v3 = s32_sum_load(&state, p + 6, 2);
-        acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), s32_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = s32_sum_load(&state, p + 0, 2);
+          const vec v1 = s32_sum_load(&state, p + 2, 2);
+          const vec v2 = s32_sum_load(&state, p + 4, 2);
+          const vec v3 = s32_sum_load(&state, p + 6, 2);
+          acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 2));
+        if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 2));
-      if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      s32_sum_store(&state, output, y * a.rows.output + w + 1 - 2, s32_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s32_sum_store(&state, output, y * a.rows.output + a.window_count - count, s32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -15978,6 +16068,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15986,32 +16084,34 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = s64_sum_load(&state, p + 0, 2);
-        const vec v1 = s64_sum_load(&state, p + 2, 2);
-        const vec v2 = s64_sum_load(&state, p + 4, 2);
-        const vec v3 = s64_sum_load(&state, p + 6, 2);
-        acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = s64_sum_load(&state, p + 0, 2);
+          const vec v1 = s64_sum_load(&state, p + 2, 2);
+          const vec v2 = s64_sum_load(&state, p + 4, 2);
+          const vec v3 = s64_sum_load(&state, p + 6, 2);
+          acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 2));
+        if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 2));
-      if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      s64_sum_store(&state, output, y * a.rows.output + w + 1 - 2, s64_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -16575,6 +16675,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16583,32 +16691,34 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = s64half_sum_load(&state, p + 0, 2);
-        const vec v1 = s64half_sum_load(&state, p + 2, 2);
-        const vec v2 = s64half_sum_load(&state, p + 4, 2);
-        const vec v3 = s64half_sum_load(&state, p + 6, 2);
-        acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = s64half_sum_load(&state, p + 0, 2);
+          const vec v1 = s64half_sum_load(&state, p + 2, 2);
+          const vec v2 = s64half_sum_load(&state, p + 4, 2);
+          const vec v3 = s64half_sum_load(&state, p + 6, 2);
+          acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 2));
+        if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 2));
-      if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64half_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - 2, s64half_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64half_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64half_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17016,6 +17126,14 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17024,11 +17142,11 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -17049,29 +17167,31 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f16nan_sum_load(&state, p + 0, 4);
-        const vec v1 = f16nan_sum_load(&state, p + 4, 4);
-        const vec v2 = f16nan_sum_load(&state, p + 8, 4);
-        const vec v3 = f16nan_sum_load(&state, p + 12, 4);
-        acc = f16nan_sum_fold(acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f16nan_sum_load(&state, p + 0, 4);
+          const vec v1 = f16nan_sum_load(&state, p + 4, 4);
+          const vec v2 = f16nan_sum_load(&state, p + 8, 4);
+          const vec v3 = f16nan_sum_load(&state, p + 12, 4);
+          acc = f16nan_sum_fold(acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 4));
+        if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 4));
-      if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f16nan_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -17599,6 +17719,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17607,11 +17735,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -17632,29 +17760,31 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0, 4);
-        const vec v1 = bf16nan_sum_load(&state, p + 4, 4);
-        const vec v2 = bf16nan_sum_load(&state, p + 8, 4);
-        const vec v3 = bf16nan_sum_load(&state, p + 12, 4);
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = bf16nan_sum_load(&state, p + 0, 4);
+          const vec v1 = bf16nan_sum_load(&state, p + 4, 4);
+          const vec v2 = bf16nan_sum_load(&state, p + 8, 4);
+          const vec v3 = bf16nan_sum_load(&state, p + 12, 4);
+          acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 4));
+        if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 4));
-      if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 4, bf16nan_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -18181,6 +18311,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18189,11 +18327,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -18214,29 +18352,31 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32nan_sum_load(&state, p + 0, 4);
-        const vec v1 = f32nan_sum_load(&state, p + 4, 4);
-        const vec v2 = f32nan_sum_load(&state, p + 8, 4);
-        const vec v3 = f32nan_sum_load(&state, p + 12, 4);
-        acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32nan_sum_load(&state, p + 0, 4);
+          const vec v1 = f32nan_sum_load(&state, p + 4, 4);
+          const vec v2 = f32nan_sum_load(&state, p + 8, 4);
+          const vec v3 = f32nan_sum_load(&state, p + 12, 4);
+          acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 4));
+        if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 4));
-      if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f32nan_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -18756,6 +18896,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18764,32 +18912,34 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__neon_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = f64nan_sum_load(&state, p + 0, 2);
-        const vec v1 = f64nan_sum_load(&state, p + 2, 2);
-        const vec v2 = f64nan_sum_load(&state, p + 4, 2);
-        const vec v3 = f64nan_sum_load(&state, p + 6, 2);
-        acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = f64nan_sum_load(&state, p + 0, 2);
+          const vec v1 = f64nan_sum_load(&state, p + 2, 2);
+          const vec v2 = f64nan_sum_load(&state, p + 4, 2);
+          const vec v3 = f64nan_sum_load(&state, p + 6, 2);
+          acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 2));
+        if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 2));
-      if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - 2, f64nan_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64nan_sum_pack(pending, count), count);
       count = 0;
     }
   }

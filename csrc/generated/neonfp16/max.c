@@ -239,6 +239,18 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = f16_max_fold_pairs(f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_fold_pairs(f16_max_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -247,11 +259,11 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_max_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -272,29 +284,31 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = f16_max_load(&state, p + 0, 8);
-        const vec v1 = f16_max_load(&state, p + 8, 8);
-        const vec v2 = f16_max_load(&state, p + 16, 8);
-        const vec v3 = f16_max_load(&state, p + 24, 8);
-        acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), f16_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = f16_max_load(&state, p + 0, 8);
+          const vec v1 = f16_max_load(&state, p + 8, 8);
+          const vec v2 = f16_max_load(&state, p + 16, 8);
+          const vec v3 = f16_max_load(&state, p + 24, 8);
+          acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = f16_max_fold(acc, f16_max_load(&state, p, 8));
+        if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = f16_max_fold(acc, f16_max_load(&state, p, 8));
-      if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f16_max_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f16_max_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      f16_max_store(&state, output, y * a.rows.output + w + 1 - 8, f16_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f16_max_store(&state, output, y * a.rows.output + a.window_count - count, f16_max_pack(pending, count), count);
       count = 0;
     }
   }

@@ -239,6 +239,14 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_min_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -247,11 +255,11 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_min_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -272,29 +280,31 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32_min_load(&state, p + 0, 4);
-        const vec v1 = f32_min_load(&state, p + 4, 4);
-        const vec v2 = f32_min_load(&state, p + 8, 4);
-        const vec v3 = f32_min_load(&state, p + 12, 4);
-        acc = f32_min_fold(acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_min_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32_min_load(&state, p + 0, 4);
+          const vec v1 = f32_min_load(&state, p + 4, 4);
+          const vec v2 = f32_min_load(&state, p + 8, 4);
+          const vec v3 = f32_min_load(&state, p + 12, 4);
+          acc = f32_min_fold(acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32_min_fold(acc, f32_min_load(&state, p, 4));
+        if (left > 0) acc = f32_min_fold(acc, v_select_32(m_between_32(0, left), f32_min_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32_min_fold(acc, f32_min_load(&state, p, 4));
-      if (left > 0) acc = f32_min_fold(acc, v_select_32(m_between_32(0, left), f32_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32_min_store(&state, output, y * a.rows.output + w + 1 - 4, f32_min_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_min_store(&state, output, y * a.rows.output + a.window_count - count, f32_min_pack(pending, count), count);
       count = 0;
     }
   }
@@ -1970,6 +1980,14 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_min_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_min_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_minpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1978,32 +1996,34 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_min_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = f64_min_load(&state, p + 0, 2);
-        const vec v1 = f64_min_load(&state, p + 2, 2);
-        const vec v2 = f64_min_load(&state, p + 4, 2);
-        const vec v3 = f64_min_load(&state, p + 6, 2);
-        acc = f64_min_fold(acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_min_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = f64_min_load(&state, p + 0, 2);
+          const vec v1 = f64_min_load(&state, p + 2, 2);
+          const vec v2 = f64_min_load(&state, p + 4, 2);
+          const vec v3 = f64_min_load(&state, p + 6, 2);
+          acc = f64_min_fold(acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = f64_min_fold(acc, f64_min_load(&state, p, 2));
+        if (left > 0) acc = f64_min_fold(acc, v_select_64(m_between_64(0, left), f64_min_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = f64_min_fold(acc, f64_min_load(&state, p, 2));
-      if (left > 0) acc = f64_min_fold(acc, v_select_64(m_between_64(0, left), f64_min_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_min_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_min_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      f64_min_store(&state, output, y * a.rows.output + w + 1 - 2, f64_min_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_min_store(&state, output, y * a.rows.output + a.window_count - count, f64_min_pack(pending, count), count);
       count = 0;
     }
   }
@@ -3497,6 +3517,14 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_hastymin_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_hastymin_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3505,11 +3533,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_hastymin_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -3530,29 +3558,31 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32_hastymin_load(&state, p + 0, 4);
-        const vec v1 = f32_hastymin_load(&state, p + 4, 4);
-        const vec v2 = f32_hastymin_load(&state, p + 8, 4);
-        const vec v3 = f32_hastymin_load(&state, p + 12, 4);
-        acc = f32_hastymin_fold(acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32_hastymin_load(&state, p + 0, 4);
+          const vec v1 = f32_hastymin_load(&state, p + 4, 4);
+          const vec v2 = f32_hastymin_load(&state, p + 8, 4);
+          const vec v3 = f32_hastymin_load(&state, p + 12, 4);
+          acc = f32_hastymin_fold(acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32_hastymin_fold(acc, f32_hastymin_load(&state, p, 4));
+        if (left > 0) acc = f32_hastymin_fold(acc, v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32_hastymin_fold(acc, f32_hastymin_load(&state, p, 4));
-      if (left > 0) acc = f32_hastymin_fold(acc, v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_hastymin_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_hastymin_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32_hastymin_store(&state, output, y * a.rows.output + w + 1 - 4, f32_hastymin_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_hastymin_store(&state, output, y * a.rows.output + a.window_count - count, f32_hastymin_pack(pending, count), count);
       count = 0;
     }
   }

@@ -255,6 +255,18 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = u8_sum_fold_pairs(u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), u8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), u8_sum_fold_pairs(u8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), u8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -263,11 +275,11 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const uint8_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -288,29 +300,31 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = u8_sum_load(&state, p + 0, 8);
-        const vec v1 = u8_sum_load(&state, p + 8, 8);
-        const vec v2 = u8_sum_load(&state, p + 16, 8);
-        const vec v3 = u8_sum_load(&state, p + 24, 8);
-        acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), u8_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = u8_sum_load(&state, p + 0, 8);
+          const vec v1 = u8_sum_load(&state, p + 8, 8);
+          const vec v2 = u8_sum_load(&state, p + 16, 8);
+          const vec v3 = u8_sum_load(&state, p + 24, 8);
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 8));
+        if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 8));
-      if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      u8_sum_store(&state, output, y * a.rows.output + w + 1 - 8, u8_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u8_sum_store(&state, output, y * a.rows.output + a.window_count - count, u8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -662,7 +676,7 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__sse2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u8_sum_slide3s1 {
   const uint8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -673,15 +687,14 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
     struct u8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -691,10 +704,10 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -719,13 +732,13 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -736,10 +749,10 @@ OUT_OF_LINE void u8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
         const vec shared = u8_sum_fold(v1, v2);
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v3);
@@ -777,7 +790,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -793,7 +806,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u8_sum_slide3s2 {
   const uint8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -804,17 +817,16 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
     struct u8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -824,11 +836,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -836,11 +848,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -863,11 +875,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -875,11 +887,11 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -904,15 +916,15 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -923,11 +935,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower0 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -935,11 +947,11 @@ OUT_OF_LINE void u8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u8_sum_fold(shared, u8_sum_fold(v0, v1));
         lower1 = u8_sum_fold(shared, u8_sum_fold(v3, v4));
@@ -977,7 +989,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -1619,7 +1631,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
-  mask16 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u8_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -1630,19 +1642,18 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
     struct u8_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -1652,12 +1663,12 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, 8), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, 8), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, 8));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, 8));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1682,17 +1693,17 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
   const struct u8_sum state = u8_sum_prepare(params);
   const vec identity = u8_sum_identity(&state);
   const uint8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const uint8_t* const row5 = pair->rows[5];
-  const mask16 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -1703,12 +1714,12 @@ OUT_OF_LINE void u8_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_16(inside5, u8_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, u8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u8_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, u8_sum_load(&state, row5 + at, readable));
         const vec shared = u8_sum_fold(u8_sum_fold(v1, v2), u8_sum_fold(v3, v4));
         upper0 = u8_sum_fold(shared, v0);
         lower0 = u8_sum_fold(shared, v5);
@@ -1746,7 +1757,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__sse2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint8_t*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -2195,6 +2206,18 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = s8_sum_fold_pairs(s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), s8_sum_fold_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), s8_sum_fold_pairs(s8_sum_fold_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), s8_sum_fold_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s8_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2203,11 +2226,11 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  vec pending[9];  // one vector of partial results for each output
+  vec pending[8];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 256) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 8 * 8, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
     const int8_t* row = input + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
@@ -2228,29 +2251,31 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int8_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int8_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int8_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 32; left -= 32, p += 32) {
-        const vec v0 = s8_sum_load(&state, p + 0, 8);
-        const vec v1 = s8_sum_load(&state, p + 8, 8);
-        const vec v2 = s8_sum_load(&state, p + 16, 8);
-        const vec v3 = s8_sum_load(&state, p + 24, 8);
-        acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_16(m_between_16(0, left), s8_sum_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = s8_sum_load(&state, p + 0, 8);
+          const vec v1 = s8_sum_load(&state, p + 8, 8);
+          const vec v2 = s8_sum_load(&state, p + 16, 8);
+          const vec v3 = s8_sum_load(&state, p + 24, 8);
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 8));
+        if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 8; left -= 8, p += 8) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 8));
-      if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 8 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 8, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s8_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s8_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 8) continue;
+      s8_sum_store(&state, output, y * a.rows.output + w + 1 - 8, s8_sum_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s8_sum_store(&state, output, y * a.rows.output + a.window_count - count, s8_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -2602,7 +2627,7 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__sse2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s8_sum_slide3s1 {
   const int8_t* rows[4];
-  mask16 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -2613,15 +2638,14 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
     struct s8_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2631,10 +2655,10 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2659,13 +2683,13 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -2676,10 +2700,10 @@ OUT_OF_LINE void s8_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
         const vec shared = s8_sum_fold(v1, v2);
         upper0 = s8_sum_fold(shared, v0);
         lower0 = s8_sum_fold(shared, v3);
@@ -2717,7 +2741,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -2733,7 +2757,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__sse2_u8(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s8_sum_slide3s2 {
   const int8_t* rows[5];
-  mask16 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s8_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -2744,17 +2768,16 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
     struct s8_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -2764,11 +2787,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2776,11 +2799,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2803,11 +2826,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2815,11 +2838,11 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, 8), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, 8), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, 8), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, 8));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, 8));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, 8));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, 8));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2844,15 +2867,15 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
   const struct s8_sum state = s8_sum_prepare(params);
   const vec identity = s8_sum_identity(&state);
   const int8_t* const row0 = pair->rows[0];
-  const mask16 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int8_t* const row1 = pair->rows[1];
-  const mask16 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int8_t* const row2 = pair->rows[2];
-  const mask16 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int8_t* const row3 = pair->rows[3];
-  const mask16 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int8_t* const row4 = pair->rows[4];
-  const mask16 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 8, 0), to_lower = pair->to_lower;
@@ -2863,11 +2886,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower0 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2875,11 +2898,11 @@ OUT_OF_LINE void s8_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_16(inside3, s8_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_16(inside4, s8_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s8_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s8_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s8_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s8_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s8_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s8_sum_fold(shared, s8_sum_fold(v0, v1));
         lower1 = s8_sum_fold(shared, s8_sum_fold(v3, v4));
@@ -2917,7 +2940,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__sse2_u8(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_16(0, 8 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int8_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 8 : pair.channels;
@@ -3798,6 +3821,14 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3806,11 +3837,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -3831,29 +3862,31 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = u16_sum_load(&state, p + 0, 4);
-        const vec v1 = u16_sum_load(&state, p + 4, 4);
-        const vec v2 = u16_sum_load(&state, p + 8, 4);
-        const vec v3 = u16_sum_load(&state, p + 12, 4);
-        acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), u16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = u16_sum_load(&state, p + 0, 4);
+          const vec v1 = u16_sum_load(&state, p + 4, 4);
+          const vec v2 = u16_sum_load(&state, p + 8, 4);
+          const vec v3 = u16_sum_load(&state, p + 12, 4);
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 4));
+        if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 4));
-      if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      u16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, u16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u16_sum_store(&state, output, y * a.rows.output + a.window_count - count, u16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -4204,7 +4237,7 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct u16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -4215,15 +4248,14 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
     struct u16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4233,10 +4265,10 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4261,13 +4293,13 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -4278,10 +4310,10 @@ OUT_OF_LINE void u16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
         const vec shared = u16_sum_fold(v1, v2);
         upper0 = u16_sum_fold(shared, v0);
         lower0 = u16_sum_fold(shared, v3);
@@ -4319,7 +4351,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -4335,7 +4367,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct u16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct u16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -4346,17 +4378,16 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
     struct u16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -4366,11 +4397,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4378,11 +4409,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4405,11 +4436,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4417,11 +4448,11 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4446,15 +4477,15 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
   const struct u16_sum state = u16_sum_prepare(params);
   const vec identity = u16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -4465,11 +4496,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower0 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4477,11 +4508,11 @@ OUT_OF_LINE void u16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, u16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, u16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, u16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, u16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, u16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = u16_sum_fold(shared, u16_sum_fold(v0, v1));
         lower1 = u16_sum_fold(shared, u16_sum_fold(v3, v4));
@@ -4519,7 +4550,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -5400,6 +5431,14 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5408,11 +5447,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const int16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -5433,29 +5472,31 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = s16_sum_load(&state, p + 0, 4);
-        const vec v1 = s16_sum_load(&state, p + 4, 4);
-        const vec v2 = s16_sum_load(&state, p + 8, 4);
-        const vec v3 = s16_sum_load(&state, p + 12, 4);
-        acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), s16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = s16_sum_load(&state, p + 0, 4);
+          const vec v1 = s16_sum_load(&state, p + 4, 4);
+          const vec v2 = s16_sum_load(&state, p + 8, 4);
+          const vec v3 = s16_sum_load(&state, p + 12, 4);
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 4));
+        if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 4));
-      if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      s16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, s16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s16_sum_store(&state, output, y * a.rows.output + a.window_count - count, s16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -5806,7 +5847,7 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct s16_sum_slide3s1 {
   const int16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -5817,15 +5858,14 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
     struct s16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -5835,10 +5875,10 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -5863,13 +5903,13 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -5880,10 +5920,10 @@ OUT_OF_LINE void s16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
         const vec shared = s16_sum_fold(v1, v2);
         upper0 = s16_sum_fold(shared, v0);
         lower0 = s16_sum_fold(shared, v3);
@@ -5921,7 +5961,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -5937,7 +5977,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct s16_sum_slide3s2 {
   const int16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct s16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -5948,17 +5988,16 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
     struct s16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -5968,11 +6007,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -5980,11 +6019,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6007,11 +6046,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6019,11 +6058,11 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6048,15 +6087,15 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
   const struct s16_sum state = s16_sum_prepare(params);
   const vec identity = s16_sum_identity(&state);
   const int16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const int16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const int16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const int16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const int16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -6067,11 +6106,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower0 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6079,11 +6118,11 @@ OUT_OF_LINE void s16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, s16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, s16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, s16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, s16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, s16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, s16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, s16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = s16_sum_fold(shared, s16_sum_fold(v0, v1));
         lower1 = s16_sum_fold(shared, s16_sum_fold(v3, v4));
@@ -6121,7 +6160,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const int16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -7002,6 +7041,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7010,11 +7057,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -7035,29 +7082,31 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = bf16_sum_load(&state, p + 0, 4);
-        const vec v1 = bf16_sum_load(&state, p + 4, 4);
-        const vec v2 = bf16_sum_load(&state, p + 8, 4);
-        const vec v3 = bf16_sum_load(&state, p + 12, 4);
-        acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = bf16_sum_load(&state, p + 0, 4);
+          const vec v1 = bf16_sum_load(&state, p + 4, 4);
+          const vec v2 = bf16_sum_load(&state, p + 8, 4);
+          const vec v3 = bf16_sum_load(&state, p + 12, 4);
+          acc = bf16_sum_fold(acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 4));
+        if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 4));
-      if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      bf16_sum_store(&state, output, y * a.rows.output + w + 1 - 4, bf16_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -7408,7 +7457,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct bf16_sum_slide3s1 {
   const uint16_t* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -7419,15 +7468,14 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
     struct bf16_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7437,10 +7485,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -7465,13 +7513,13 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -7482,10 +7530,10 @@ OUT_OF_LINE void bf16_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
         const vec shared = bf16_sum_fold(v1, v2);
         upper0 = bf16_sum_fold(shared, v0);
         lower0 = bf16_sum_fold(shared, v3);
@@ -7523,7 +7571,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -7539,7 +7587,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct bf16_sum_slide3s2 {
   const uint16_t* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct bf16_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -7550,17 +7598,16 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
     struct bf16_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -7570,11 +7617,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7582,11 +7629,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7609,11 +7656,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7621,11 +7668,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7650,15 +7697,15 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
   const struct bf16_sum state = bf16_sum_prepare(params);
   const vec identity = bf16_sum_identity(&state);
   const uint16_t* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const uint16_t* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const uint16_t* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const uint16_t* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const uint16_t* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -7669,11 +7716,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower0 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7681,11 +7728,11 @@ OUT_OF_LINE void bf16_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, bf16_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, bf16_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, bf16_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, bf16_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, bf16_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, bf16_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, bf16_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = bf16_sum_fold(shared, bf16_sum_fold(v0, v1));
         lower1 = bf16_sum_fold(shared, bf16_sum_fold(v3, v4));
@@ -7723,7 +7770,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const uint16_t*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -8600,6 +8647,14 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8608,11 +8663,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -8633,29 +8688,31 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32_sum_load(&state, p + 0, 4);
-        const vec v1 = f32_sum_load(&state, p + 4, 4);
-        const vec v2 = f32_sum_load(&state, p + 8, 4);
-        const vec v3 = f32_sum_load(&state, p + 12, 4);
-        acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32_sum_load(&state, p + 0, 4);
+          const vec v1 = f32_sum_load(&state, p + 4, 4);
+          const vec v2 = f32_sum_load(&state, p + 8, 4);
+          const vec v3 = f32_sum_load(&state, p + 12, 4);
+          acc = f32_sum_fold(acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 4));
+        if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 4));
-      if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f32_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -9006,7 +9063,7 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f32_sum_slide3s1 {
   const float* rows[4];
-  mask32 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -9017,15 +9074,14 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
     struct f32_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9035,10 +9091,10 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -9063,13 +9119,13 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -9080,10 +9136,10 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -9121,7 +9177,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -9137,7 +9193,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f32_sum_slide3s2 {
   const float* rows[5];
-  mask32 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -9148,17 +9204,16 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
     struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9168,11 +9223,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9180,11 +9235,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9207,11 +9262,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9219,11 +9274,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9248,15 +9303,15 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -9267,11 +9322,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9279,11 +9334,11 @@ OUT_OF_LINE void f32_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -9321,7 +9376,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -9963,7 +10018,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__sse2_u4(
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_sum_slide5s1 {
   const float* rows[6];
-  mask32 inside[6];
+  vec inside[6];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f32_sum_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
@@ -9974,19 +10029,18 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
     struct f32_sum_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
@@ -9996,12 +10050,12 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, 4), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, 4), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, 4));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, 4));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, 4));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, 4));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -10026,17 +10080,17 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const struct f32_sum state = f32_sum_prepare(params);
   const vec identity = f32_sum_identity(&state);
   const float* const row0 = pair->rows[0];
-  const mask32 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
-  const mask32 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const float* const row2 = pair->rows[2];
-  const mask32 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const float* const row3 = pair->rows[3];
-  const mask32 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const float* const row4 = pair->rows[4];
-  const mask32 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const float* const row5 = pair->rows[5];
-  const mask32 inside5 = pair->inside[5];
+  const vec inside5 = pair->inside[5];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 4, 0), to_lower = pair->to_lower;
@@ -10047,12 +10101,12 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, row4 + at, readable), identity);
-        const vec v5 = v_select_32(inside5, f32_sum_load(&state, row5 + at, readable), identity);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
+        const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, readable));
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -10090,7 +10144,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__sse2_u4(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
           pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_32(0, 4 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const float*) io->input_end - (pair.rows[5] - c) >= reach;
         pair.readable = may_overread ? 4 : pair.channels;
@@ -10517,6 +10571,14 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10525,32 +10587,34 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = f64_sum_load(&state, p + 0, 2);
-        const vec v1 = f64_sum_load(&state, p + 2, 2);
-        const vec v2 = f64_sum_load(&state, p + 4, 2);
-        const vec v3 = f64_sum_load(&state, p + 6, 2);
-        acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = f64_sum_load(&state, p + 0, 2);
+          const vec v1 = f64_sum_load(&state, p + 2, 2);
+          const vec v2 = f64_sum_load(&state, p + 4, 2);
+          const vec v3 = f64_sum_load(&state, p + 6, 2);
+          acc = f64_sum_fold(acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 2));
+        if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = f64_sum_fold(acc, f64_sum_load(&state, p, 2));
-      if (left > 0) acc = f64_sum_fold(acc, v_select_64(m_between_64(0, left), f64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      f64_sum_store(&state, output, y * a.rows.output + w + 1 - 2, f64_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -10781,7 +10845,7 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__sse2_u2(
 // Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
 struct f64_sum_slide3s1 {
   const double* rows[4];
-  mask64 inside[4];
+  vec inside[4];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
@@ -10792,15 +10856,14 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
     struct f64_sum_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10810,10 +10873,10 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -10838,13 +10901,13 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
@@ -10855,10 +10918,10 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -10896,7 +10959,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[3] - c) >= reach;
         pair.readable = may_overread ? 2 : pair.channels;
@@ -10912,7 +10975,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__sse2_u2(
 // Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
 struct f64_sum_slide3s2 {
   const double* rows[5];
-  mask64 inside[5];
+  vec inside[5];
   ptrdiff_t channels, out, to_lower;
   ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
@@ -10923,17 +10986,16 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
     struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -10943,11 +11005,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -10955,11 +11017,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -10982,11 +11044,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -10994,11 +11056,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, 2), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, 2), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, 2), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, 2));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, 2));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, 2));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -11023,15 +11085,15 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
   const struct f64_sum state = f64_sum_prepare(params);
   const vec identity = f64_sum_identity(&state);
   const double* const row0 = pair->rows[0];
-  const mask64 inside0 = pair->inside[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
-  const mask64 inside1 = pair->inside[1];
+  const vec inside1 = pair->inside[1];
   const double* const row2 = pair->rows[2];
-  const mask64 inside2 = pair->inside[2];
+  const vec inside2 = pair->inside[2];
   const double* const row3 = pair->rows[3];
-  const mask64 inside3 = pair->inside[3];
+  const vec inside3 = pair->inside[3];
   const double* const row4 = pair->rows[4];
-  const mask64 inside4 = pair->inside[4];
+  const vec inside4 = pair->inside[4];
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, last = greatest(channels - 2, 0), to_lower = pair->to_lower;
@@ -11042,11 +11104,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper0 = identity, lower0 = identity;
       if (below(position, walk.inputs)) {
         const ptrdiff_t at = position * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -11054,11 +11116,11 @@ OUT_OF_LINE void f64_sum_slide3s2_edge(
       vec upper1 = identity, lower1 = identity;
       if (below(position + 1, walk.inputs)) {
         const ptrdiff_t at = (position + 1) * walk.input_stride + c;
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, row0 + at, readable), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, row1 + at, readable), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, row2 + at, readable), identity);
-        const vec v3 = v_select_64(inside3, f64_sum_load(&state, row3 + at, readable), identity);
-        const vec v4 = v_select_64(inside4, f64_sum_load(&state, row4 + at, readable), identity);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, readable));
+        const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
+        const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
+        const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, readable));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -11096,7 +11158,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__sse2_u2(
         // A row in the padding is read from the nearest one, and dropped.
         for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
           pair.rows[i] = (const double*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-          pair.inside[i] = m_between_64(0, 2 * below(row, a.down.inputs));
+          pair.inside[i] = v_splat_8(below(row, a.down.inputs) ? 0xff : 0);
         }
         const bool may_overread = (const double*) io->input_end - (pair.rows[4] - c) >= reach;
         pair.readable = may_overread ? 2 : pair.channels;
@@ -11958,6 +12020,14 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = u32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11966,32 +12036,34 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const uint32_t* const end = io->input_end;
   const vec identity = u32_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = u32_sum_load(&state, p + 0, 2);
-        const vec v1 = u32_sum_load(&state, p + 2, 2);
-        const vec v2 = u32_sum_load(&state, p + 4, 2);
-        const vec v3 = u32_sum_load(&state, p + 6, 2);
-        acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), u32_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = u32_sum_load(&state, p + 0, 2);
+          const vec v1 = u32_sum_load(&state, p + 2, 2);
+          const vec v2 = u32_sum_load(&state, p + 4, 2);
+          const vec v3 = u32_sum_load(&state, p + 6, 2);
+          acc = u32_sum_fold(acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 2));
+        if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = u32_sum_fold(acc, u32_sum_load(&state, p, 2));
-      if (left > 0) acc = u32_sum_fold(acc, v_select_64(m_between_64(0, left), u32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = u32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      u32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      u32_sum_store(&state, output, y * a.rows.output + w + 1 - 2, u32_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      u32_sum_store(&state, output, y * a.rows.output + a.window_count - count, u32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -12384,6 +12456,14 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s32_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12392,32 +12472,34 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const int32_t* const end = io->input_end;
   const vec identity = s32_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int32_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int32_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = s32_sum_load(&state, p + 0, 2);
-        const vec v1 = s32_sum_load(&state, p + 2, 2);
-        const vec v2 = s32_sum_load(&state, p + 4, 2);
-        const vec v3 = s32_sum_load(&state, p + 6, 2);
-        acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), s32_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = s32_sum_load(&state, p + 0, 2);
+          const vec v1 = s32_sum_load(&state, p + 2, 2);
+          const vec v2 = s32_sum_load(&state, p + 4, 2);
+          const vec v3 = s32_sum_load(&state, p + 6, 2);
+          acc = s32_sum_fold(acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 2));
+        if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = s32_sum_fold(acc, s32_sum_load(&state, p, 2));
-      if (left > 0) acc = s32_sum_fold(acc, v_select_64(m_between_64(0, left), s32_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s32_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s32_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      s32_sum_store(&state, output, y * a.rows.output + w + 1 - 2, s32_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s32_sum_store(&state, output, y * a.rows.output + a.window_count - count, s32_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -12810,6 +12892,14 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12818,32 +12908,34 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = s64_sum_load(&state, p + 0, 2);
-        const vec v1 = s64_sum_load(&state, p + 2, 2);
-        const vec v2 = s64_sum_load(&state, p + 4, 2);
-        const vec v3 = s64_sum_load(&state, p + 6, 2);
-        acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = s64_sum_load(&state, p + 0, 2);
+          const vec v1 = s64_sum_load(&state, p + 2, 2);
+          const vec v2 = s64_sum_load(&state, p + 4, 2);
+          const vec v3 = s64_sum_load(&state, p + 6, 2);
+          acc = s64_sum_fold(acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 2));
+        if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = s64_sum_fold(acc, s64_sum_load(&state, p, 2));
-      if (left > 0) acc = s64_sum_fold(acc, v_select_64(m_between_64(0, left), s64_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      s64_sum_store(&state, output, y * a.rows.output + w + 1 - 2, s64_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -13407,6 +13499,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = s64half_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13415,32 +13515,34 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const int64_t* const end = io->input_end;
   const vec identity = s64half_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const int64_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+      const int64_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = s64half_sum_load(&state, p + 0, 2);
-        const vec v1 = s64half_sum_load(&state, p + 2, 2);
-        const vec v2 = s64half_sum_load(&state, p + 4, 2);
-        const vec v3 = s64half_sum_load(&state, p + 6, 2);
-        acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = s64half_sum_load(&state, p + 0, 2);
+          const vec v1 = s64half_sum_load(&state, p + 2, 2);
+          const vec v2 = s64half_sum_load(&state, p + 4, 2);
+          const vec v3 = s64half_sum_load(&state, p + 6, 2);
+          acc = s64half_sum_fold(acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 2));
+        if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = s64half_sum_fold(acc, s64half_sum_load(&state, p, 2));
-      if (left > 0) acc = s64half_sum_fold(acc, v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = s64half_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      s64half_sum_store(&state, output, y * a.rows.output + w + 1 - 2, s64half_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      s64half_sum_store(&state, output, y * a.rows.output + a.window_count - count, s64half_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -13848,6 +13950,14 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13856,11 +13966,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const uint16_t* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -13881,29 +13991,31 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const uint16_t* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
+      const uint16_t* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = bf16nan_sum_load(&state, p + 0, 4);
-        const vec v1 = bf16nan_sum_load(&state, p + 4, 4);
-        const vec v2 = bf16nan_sum_load(&state, p + 8, 4);
-        const vec v3 = bf16nan_sum_load(&state, p + 12, 4);
-        acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = bf16nan_sum_load(&state, p + 0, 4);
+          const vec v1 = bf16nan_sum_load(&state, p + 4, 4);
+          const vec v2 = bf16nan_sum_load(&state, p + 8, 4);
+          const vec v3 = bf16nan_sum_load(&state, p + 12, 4);
+          acc = bf16nan_sum_fold(acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 4));
+        if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 4));
-      if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = bf16nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      bf16nan_sum_store(&state, output, y * a.rows.output + w + 1 - 4, bf16nan_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      bf16nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, bf16nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -14430,6 +14542,14 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 4; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f32nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14438,11 +14558,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  vec pending[5];  // one vector of partial results for each output
+  vec pending[4];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && a.windows->count <= 128) {
-    const ptrdiff_t whole = greatest(a.windows->count - 1, 0) / 4 * 4, step = a.rows.input;
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
     const float* row = input + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
@@ -14463,29 +14583,31 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
     }
   }
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const float* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const float* p = input + y * a.rows.input + a.windows[w].first;
+      const float* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 16; left -= 16, p += 16) {
-        const vec v0 = f32nan_sum_load(&state, p + 0, 4);
-        const vec v1 = f32nan_sum_load(&state, p + 4, 4);
-        const vec v2 = f32nan_sum_load(&state, p + 8, 4);
-        const vec v3 = f32nan_sum_load(&state, p + 12, 4);
-        acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+      if (below(left - 1, 4) && LIKELY(end - p >= 4)) {
+        pending[count] = v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, 4), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 16; left -= 16, p += 16) {
+          const vec v0 = f32nan_sum_load(&state, p + 0, 4);
+          const vec v1 = f32nan_sum_load(&state, p + 4, 4);
+          const vec v2 = f32nan_sum_load(&state, p + 8, 4);
+          const vec v3 = f32nan_sum_load(&state, p + 12, 4);
+          acc = f32nan_sum_fold(acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 4; left -= 4, p += 4) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 4));
+        if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 4; left -= 4, p += 4) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 4));
-      if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 4 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 4, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f32nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 4) continue;
+      f32nan_sum_store(&state, output, y * a.rows.output + w + 1 - 4, f32nan_sum_pack(pending, 4), 4);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f32nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f32nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
@@ -15005,6 +15127,14 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
   }
 }
 
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
+  for (ptrdiff_t width = 2; width > 1; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f64nan_sum_fold_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return vectors[0];
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15013,32 +15143,34 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__sse2_u2(
   void* const output = io->output;
   const double* const end = io->input_end;
   const vec identity = f64nan_sum_identity(&state);
-  vec pending[3];  // one vector of partial results for each output
+  vec pending[2];  // one vector of partial results for each output
   ptrdiff_t y = 0;
   for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const bool gap_follows = a.rows.output != a.window_count || y == a.rows.count - 1;
+    const double* const row = input + y * a.rows.input;
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const double* p = input + y * a.rows.input + a.windows[w].first;
+      const double* p = row + a.windows[w].first;
       ptrdiff_t left = a.windows[w].count;
-      vec acc = identity;
-      for (; left >= 8; left -= 8, p += 8) {
-        const vec v0 = f64nan_sum_load(&state, p + 0, 2);
-        const vec v1 = f64nan_sum_load(&state, p + 2, 2);
-        const vec v2 = f64nan_sum_load(&state, p + 4, 2);
-        const vec v3 = f64nan_sum_load(&state, p + 6, 2);
-        acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+      if (below(left - 1, 2) && LIKELY(end - p >= 2)) {
+        pending[count] = v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, 2), identity);
+      } else {
+        vec acc = identity;
+        for (; left >= 8; left -= 8, p += 8) {
+          const vec v0 = f64nan_sum_load(&state, p + 0, 2);
+          const vec v1 = f64nan_sum_load(&state, p + 2, 2);
+          const vec v2 = f64nan_sum_load(&state, p + 4, 2);
+          const vec v3 = f64nan_sum_load(&state, p + 6, 2);
+          acc = f64nan_sum_fold(acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+        }
+        for (; left >= 2; left -= 2, p += 2) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 2));
+        if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
+        pending[count] = acc;
       }
-      for (; left >= 2; left -= 2, p += 2) acc = f64nan_sum_fold(acc, f64nan_sum_load(&state, p, 2));
-      if (left > 0) acc = f64nan_sum_fold(acc, v_select_64(m_between_64(0, left), f64nan_sum_load(&state, p, end - p), identity));
-      pending[count++] = acc;
-      if (count < 2 && !(gap_follows && w == a.window_count - 1)) continue;
-
-      // Each round packs two vectors into one, until every output is one lane of the first.
-      for (ptrdiff_t width = 2, vectors = count; width > 1; width /= 2, vectors = (vectors + 1) / 2) {
-        pending[vectors] = identity;
-        for (ptrdiff_t i = 0; i < vectors; i += 2) pending[i / 2] = f64nan_sum_fold_pairs(pending[i], pending[i + 1]);
-      }
-      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - count, pending[0], count);
+      if (++count < 2) continue;
+      f64nan_sum_store(&state, output, y * a.rows.output + w + 1 - 2, f64nan_sum_pack(pending, 2), 2);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      f64nan_sum_store(&state, output, y * a.rows.output + a.window_count - count, f64nan_sum_pack(pending, count), count);
       count = 0;
     }
   }
