@@ -3,17 +3,19 @@
 import re
 from pathlib import Path
 
+import numpy
 from cffi import FFI
 
-HEADERS = ("simdpool.h", "registry.h", "plan.h")
+HEADERS = ("simdpool.h", "registry.h", "plan.h", "python/shortcut.h")
 
 ffi = FFI()
 for name in HEADERS:
     ffi.cdef(re.sub(r"^#.*", "", Path("csrc", name).read_text(), flags=re.MULTILINE))
 ffi.set_source(
     "simdpool._native",
-    '#include "plan.h"',
-    include_dirs=["csrc"],
+    '#include "python/shortcut.h"',
+    sources=["csrc/python/shortcut.c"],
+    include_dirs=["csrc", numpy.get_include()],
     extra_compile_args=["-g0"],
     extra_link_args=["-pthread"],
 )

@@ -173,8 +173,10 @@ static bool is_unfit(const struct tile* tile) {
   return false;
 }
 
-int simdpool_run_all(const struct simdpool_plan* plan, const void* input, const void* extra_input,
-                     void* output, void* extra_output, int threads) {
+// Exported, because threadpoolctl knows a library by its symbols.
+__attribute__((visibility("default")))
+int simdpool_run(const struct simdpool_plan* plan, const void* input, const void* extra_input,
+                 void* output, void* extra_output, int threads) {
   struct job job;  // too large to zero on every call
   job.blank = (struct tile) {
       .plan = plan, .buffers = {(char*) input, (char*) extra_input, output, extra_output}, .hasty = true};
@@ -195,12 +197,6 @@ int simdpool_run_all(const struct simdpool_plan* plan, const void* input, const 
   return atomic_load(&job.failed) ? SIMDPOOL_BAD_INDEX : SIMDPOOL_DONE;
 }
 
-// Exported, because threadpoolctl knows a library by its symbols.
-__attribute__((visibility("default")))
-int simdpool_run(const struct simdpool_plan* plan, const void* input, void* output, int threads) {
-  return simdpool_run_all(plan, input, NULL, output, NULL, threads);
-}
-
 int simdpool_run_at(const struct simdpool_plan* plan, uintptr_t input, uintptr_t output, int threads) {
-  return simdpool_run(plan, (const void*) input, (void*) output, threads);
+  return simdpool_run(plan, (const void*) input, NULL, (void*) output, NULL, threads);
 }

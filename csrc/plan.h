@@ -62,11 +62,10 @@ enum simdpool_status { SIMDPOOL_DONE, SIMDPOOL_UNFIT, SIMDPOOL_NO_MEMORY, SIMDPO
 
 // Returns a simdpool_status. Buffers are unfit, and nothing is written, if one is not aligned to its
 // elements or an output overlaps another.
-int simdpool_run_all(const struct simdpool_plan* plan, const void* input, const void* extra_input,
-                     void* output, void* extra_output, int threads);
+int simdpool_run(const struct simdpool_plan* plan, const void* input, const void* extra_input,
+                 void* output, void* extra_output, int threads);
 
-// The same without extras. Each argument costs a call from Python tens of nanoseconds.
-int simdpool_run(const struct simdpool_plan* plan, const void* input, void* output, int threads);
+// The same on bare addresses, without extras. Each argument costs a call from Python tens of nanoseconds.
 int simdpool_run_at(const struct simdpool_plan* plan, uintptr_t input, uintptr_t output, int threads);
 
 // Whether hasty twins can be trusted here: some emulators never raise the flag.

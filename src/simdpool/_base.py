@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -14,13 +14,11 @@ from ._arguments import Sizes
 from ._arrays import Array, as_array, checked_out, empty, is_dask, memory_order
 from ._dtypes import DType, clamp_for, is_float, sum_dtype, supported
 from ._explain import Explanation, explain
-from ._native import ffi, lib
 from ._problem import Problem, Reduction
-from ._shortcuts import BYTES, Shortcut, all_dense, key_for, remember
+from ._shortcuts import Shortcuts, add_shortcut, remember, repeat
 from ._windows import Windows, unpooled
 
 # Bound once: every lookup shows in a call that takes a microsecond.
-_ndarray, _from_buffer, _run = np.ndarray, ffi.from_buffer, lib.simdpool_run
 _settings, _thread_count = _isa.current, _threads.current
 
 
@@ -33,13 +31,13 @@ class Operator:
 
     axes: tuple[int, ...] | None
     ignore_nan: bool
-    _cache: dict[Any, Any] = field(repr=False, compare=False)  # of problems and shortcuts
+    _problems: dict[Any, Problem] = field(repr=False, compare=False)
+    _shortcuts: Shortcuts = field(repr=False, compare=False)
 
     def _set(self, axes: Sizes | None, ignore_nan: bool, **fields: object) -> None:
         checked_axes = None if axes is None else _arguments.axes(axes)
-        vars(self).update(
-            fields, axes=checked_axes, ignore_nan=_arguments.flag(ignore_nan, "ignore_nan"), _cache={}
-        )
+        ignore_nan = _arguments.flag(ignore_nan, "ignore_nan")
+        vars(self).update(fields, axes=checked_axes, ignore_nan=ignore_nan, _problems={}, _shortcuts=[])
         per_axis = {
             name: value for name, value in vars(self).items() if isinstance(value, tuple) and name != "clamp"
         }
@@ -50,48 +48,30 @@ class Operator:
             )
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_cache": {}}
+        return vars(self) | {"_problems": {}, "_shortcuts": []}
 
     def __call__(self, x: ArrayLike, *, out: Array | None = None) -> Array:
         """The pooled array."""
-        if type(x) is _ndarray:
-            # Shortcut.repeat, spelled out for the commonest call. Strides are slow to fetch and to hash,
-            # so this tries the layout that came last, and from_buffer refuses any other.
-            shortcut = self._cache.get((x.shape, x.dtype, _settings()))
-            if shortcut is not None:
-                result = shortcut.results[0]
-                y = _ndarray(*result) if out is None else out
-                if out is None or (type(y) is _ndarray and y.shape == result[0] and y.dtype == result[1]):
-                    order = shortcut.order
-                    try:
-                        source = _from_buffer(x if order is None else x.transpose(order))
-                        target = _from_buffer(BYTES, y if order is None else y.transpose(order), True)
-                    except ValueError:
-                        pass
-                    else:
-                        if not _run(shortcut.native, source, target, _thread_count()[0]):
-                            return y
-                del y  # before the long way makes another
-        elif is_dask(x):
+        y: Array | None = repeat(self._shortcuts, _thread_count()[0], x, None, out, None, _settings())
+        if y is not None:
+            return y
+        if is_dask(x):
             from . import _dask
 
             return _dask.pool(self, x, out)  # type: ignore[arg-type, return-value]
-        else:
+        if type(x) is not np.ndarray:
             return self(as_array(x, "x"), out=out)
-        [y], shortcut = self._pool(x, None if out is None else [out])
-        if shortcut:
-            remember(self._cache, (x.shape, x.dtype, _settings()), shortcut)
-        return y
+        return self._pool((x, None, out, None, _settings()), x, None if out is None else [out])[0]
 
     def _pool(
-        self, x: Array, out: Sequence[Array] | None, index_dtype: DType | None = None, relative: bool = False
-    ) -> tuple[Sequence[Array], Shortcut | None]:
-        """The values, and with `index_dtype` their indices; and the shortcut that gave them, if one did."""
-        index_bytes = 0 if index_dtype is None else index_dtype.itemsize
-        key = key_for((index_bytes, relative), x, *(out or ()))
-        if (shortcut := self._cache.get(key)) and (repeated := shortcut.repeat([x], out)):
-            return repeated, shortcut
-
+        self,
+        call: Sequence[object],
+        x: Array,
+        out: Sequence[Array] | None,
+        index_dtype: DType | None = None,
+        relative: bool = False,
+    ) -> Sequence[Array]:
+        """The values, and with `index_dtype` their indices. `call` has the arguments of a shortcut."""
         problem, order = self._problem(x.shape, x.dtype), memory_order(x.shape, x.strides)
         shape, dtypes = problem.output_shape, [problem.output_dtype]
         if index_dtype is not None:
@@ -101,15 +81,9 @@ class Operator:
             outputs = [empty(shape, dtype, order) for dtype in dtypes]
         else:
             outputs = [checked_out(y, shape, dtype) for y, dtype in zip(out, dtypes)]
-        if all_dense([x, *outputs], order) and not problem.has_empty_windows():
-            plan = _execute.dense_plan(problem, order, None, index_bytes, relative)
-            shortcut = Shortcut(plan, order, [x], outputs)
-            if key:
-                remember(self._cache, key, shortcut)
-            if shortcut.repeat([x], outputs):
-                return out or outputs, shortcut
-        _execute.pool(problem, x, outputs, order, relative)
-        return out or outputs, None
+        if plan := _execute.pool(problem, x, outputs, order, relative):
+            add_shortcut(self._shortcuts, plan, call, outputs)
+        return out or outputs
 
     def backward(
         self,
@@ -121,11 +95,10 @@ class Operator:
         out: Array | None = None,
     ) -> Array:
         """The gradient for `x`. Max and min find the indices themselves when none are given."""
-        key = None if relative else key_for("backward", grad, x, indices, out)
-        if shortcut := self._cache.get(key):
-            inputs: list[Any] = [grad] if indices is None else [grad, indices]
-            if repeated := shortcut.repeat(inputs, None if out is None else [out]):
-                return cast(Array, repeated[0])
+        call = grad, indices, out, None, _settings(), x, bool(relative)
+        gradient: Array | None = repeat(self._shortcuts, _thread_count()[0], *call)
+        if gradient is not None:
+            return gradient
         grad, x = as_array(grad, "grad"), as_array(x, "x")
         problem = self._problem(x.shape, x.dtype)
         dtype, shape = problem.reduction.dtype, problem.output_shape
@@ -139,12 +112,10 @@ class Operator:
             if not problem.reduction.selects:
                 raise TypeError(f"{type(self).__name__} has no indices; leave them out")
             indices = checked_indices(indices, shape)
-        target = None if out is None else checked_out(out, x.shape, dtype)
-        gradient = _gradients.backward(problem, grad, x, indices, relative, target)
-        inputs, order = [grad] if indices is None else [grad, indices], memory_order(x.shape, x.strides)
-        is_plain = key and all_dense([*inputs, gradient], order)
-        if is_plain and (plan := _gradients.whole_plan(problem, order, indices)):
-            remember(self._cache, key, Shortcut(plan, order, inputs, [gradient]))
+        order = memory_order(x.shape, x.strides)
+        gradient = empty(x.shape, dtype, order) if out is None else checked_out(out, x.shape, dtype)
+        if (plan := _gradients.backward(problem, grad, x, indices, relative, gradient)) and x is call[5]:
+            add_shortcut(self._shortcuts, plan, call, [gradient])
         return gradient if out is None else out
 
     def output_shape(self, shape: Sizes) -> tuple[int, ...]:
@@ -157,12 +128,12 @@ class Operator:
         return explain(self._problem(x.shape, x.dtype), x)
 
     def _problem(self, shape: tuple[int, ...], dtype: DType) -> Problem:
-        problem: Problem | None = self._cache.get((shape, dtype))
+        problem = self._problems.get((shape, dtype))
         if problem is None:
             windows, axes = self._all_windows(shape)
             problem = Problem(self._reduction_for(supported(dtype)), windows, tuple(sorted(axes)), shape)
             problem.check_limits()
-            remember(self._cache, (shape, dtype), problem)
+            remember(self._problems, (shape, dtype), problem)
         return problem
 
     def _all_windows(self, shape: tuple[int, ...]) -> tuple[tuple[Windows, ...], tuple[int, ...]]:
@@ -243,5 +214,9 @@ class Selecting(Operator):
             return _dask.with_indices(self, x, index_dtype, relative, out)  # type: ignore[arg-type, return-value]
         if out is not None and (not isinstance(out, tuple | list) or len(out) != 2):
             raise TypeError("out must be a pair of arrays: one for the values and one for the indices")
-        (y, indices), _ = self._pool(as_array(x, "x"), out, index_dtype, bool(relative))
+        x, relative = as_array(x, "x"), bool(relative)
+        call = x, None, *(out or (None, None)), _settings(), index_dtype, relative, out is None
+        y, indices = repeat(self._shortcuts, _thread_count()[0], *call) or self._pool(
+            call, x, out, index_dtype, relative
+        )
         return y, indices

@@ -44,31 +44,32 @@ def dense_plan(
     order: tuple[int, ...],
     input_strides: tuple[int, ...] | None = None,
     index_bytes: int = 0,
-    relative: bool = False,
 ) -> Plan:
     """For a dense result, and unless told otherwise a dense input. Needs windows that touch the input."""
     strides = (
         input_strides or dense_strides_in(order, problem.shape),
         dense_strides_in(order, problem.output_shape),
     )
-    return plans.pooling(_isa.current(), problem, order, *strides, index_bytes, relative)
+    return plans.pooling(_isa.current(), problem, order, *strides, index_bytes, False)
 
 
 def run(plan: Plan, inputs: Sequence[Array], outputs: Sequence[Array]) -> bool:
     """False, with nothing written, if the arrays overlap or are not aligned."""
     sources, targets = ([*map(pointer, arrays), ffi.NULL][:2] for arrays in (inputs, outputs))
-    return succeeded(lib.simdpool_run_all(plan.native, *sources, *targets, _threads.current()[0]))
+    return succeeded(lib.simdpool_run(plan.native, *sources, *targets, _threads.current()[0]))
 
 
 def pool(
     problem: Problem, x: Array, outputs: list[Array], order: tuple[int, ...], relative: bool = False
-) -> None:
-    """Writes the values to the first output, and their indices to the second if there is one."""
+) -> Plan | None:
+    """Writes the values to the first output, and their indices to the second if there is one.
+
+    Returns the plan, if that was all the work.
+    """
     if outputs[0].size == 0:
-        return
+        return None
     if not problem.has_empty_windows():
-        _pool_touching(problem, x, outputs, order, relative)
-        return
+        return _pool_touching(problem, x, outputs, order, relative)
 
     if found := touching(problem):
         cells, places, inside = found
@@ -78,6 +79,7 @@ def pool(
             misses = along.table()[1] == 0
             for output, value in zip(outputs, (_of_only_padding(problem), -1)):
                 output[(slice(None),) * axis + (misses,)] = value
+    return None
 
 
 def touching(problem: Problem) -> tuple[Slices, Slices, Problem] | None:
@@ -103,15 +105,15 @@ def _of_only_padding(problem: Problem) -> float:
 
 def _pool_touching(
     problem: Problem, x: Array, outputs: list[Array], order: tuple[int, ...], relative: bool
-) -> None:
-    if _pool_in_place(problem, x, outputs, order, relative):
-        return
+) -> Plan | None:
+    if plan := _pool_in_place(problem, x, outputs, order, relative):
+        return plan
     if any(np.may_share_memory(x, output) for output in outputs):
         apart = [empty(output.shape, output.dtype.newbyteorder("="), order) for output in outputs]
         _pool_touching(problem, x, apart, order, relative)
         for output, result in zip(outputs, apart):
             output[...] = result
-        return
+        return None
 
     dtype, whole = problem.reduction.dtype, (slice(0, None),) * x.ndim
     for cells, places, band in _bands(problem, order, whole, whole):
@@ -127,21 +129,22 @@ def _pool_touching(
                 raise RuntimeError("a plan refused dense arrays; please report this fault in simdpool")
             for part, result in zip(parts, results):
                 part[...] = result
+    return None
 
 
 def _pool_in_place(
     problem: Problem, x: Array, outputs: list[Array], order: tuple[int, ...], relative: bool
-) -> bool:
-    """Pools without a copy, if the arrays allow it."""
+) -> Plan | None:
+    """Pools without a copy, if the arrays allow it, and returns the plan."""
     input_strides = usable_strides(x, order, written=False)
     output_strides, *others = {usable_strides(output, order, written=True) for output in outputs}
     if not input_strides or not output_strides or others:
-        return False
+        return None
     index_bytes = outputs[1].itemsize if outputs[1:] else 0
     if problem.first_index and (relative or not index_bytes):  # so that pieces can share a plan
         problem = problem._replace(first_index=0)
     plan = plans.pooling(_isa.current(), problem, order, input_strides, output_strides, index_bytes, relative)
-    return run(plan, [x], outputs)
+    return plan if run(plan, [x], outputs) else None
 
 
 def _band_bytes() -> int:

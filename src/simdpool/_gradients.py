@@ -18,13 +18,13 @@ from ._windows import Sliding, transposed
 
 
 def backward(
-    problem: Problem, grad: Array, x: Array, indices: Array | None, relative: bool, out: Array | None
-) -> Array:
+    problem: Problem, grad: Array, x: Array, indices: Array | None, relative: bool, out: Array
+) -> Plan | None:
+    """Writes `out`. Returns the plan, if running that on `grad` and `indices` was all the work."""
     reduction = problem.reduction
-    if out is None:
-        out = empty(x.shape, reduction.dtype, memory_order(x.shape, x.strides))
     if out.size == 0:
-        return out
+        return None
+    is_direct = not reduction.clamp and not (reduction.selects and (indices is None or relative))
     unclamped = problem._replace(reduction=reduction._replace(clamp=None)) if reduction.clamp else problem
     y, may_repeat = None, True
     if reduction.selects and indices is None:
@@ -41,24 +41,10 @@ def backward(
             grad = np.where((y < reduction.clamp[0]) | (y > reduction.clamp[1]), grad.dtype.type(0), grad)
 
     if indices is None:
-        _spread(problem, grad, x, out)
+        plan = _spread(problem, grad, x, out)
     else:
-        scatter(grad, indices, problem.axes, out, adds=may_repeat)
-    return out
-
-
-def whole_plan(problem: Problem, order: tuple[int, ...], indices: Array | None) -> Plan | None:
-    """The plan that is all of `backward` for dense arrays and absolute indices, if there is one."""
-    reduction = problem.reduction
-    if reduction.clamp:
-        return None
-    if indices is not None:
-        shapes = problem.output_shape, problem.shape
-        return scatter_plan(*shapes, problem.axes, order, reduction.dtype, indices.dtype, adds=True)
-    if reduction.selects or reduction.ignore_nan:
-        return None
-    backwards, divides_first = _backwards(problem)
-    return None if divides_first or backwards.has_empty_windows() else _execute.dense_plan(backwards, order)
+        plan = scatter(grad, indices, problem.axes, out, adds=may_repeat)
+    return plan if is_direct else None
 
 
 @functools.lru_cache(maxsize=64)
@@ -77,7 +63,7 @@ def _backwards(problem: Problem) -> tuple[Problem, bool]:
     return Problem(reduction, windows, problem.axes, problem.output_shape), not divisor
 
 
-def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> None:
+def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> Plan | None:
     """Each cell's gradient is the sum over the windows that hold it."""
     reduction, order = problem.reduction, memory_order(out.shape, out.strides)
     backwards, divides_first = _backwards(problem)
@@ -94,9 +80,10 @@ def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> None:
             numbers = reduction.divisors(problem.windows, reduction.count_include_pad) - missing
             np.divide(grad, np.maximum(numbers, 1).astype(wide), out=quotients, dtype=wide)
         grad = quotients
-    _execute.pool(backwards, grad, [out], order)
+    whole = _execute.pool(backwards, grad, [out], order)
     if nans is not None:
         np.copyto(out, reduction.dtype.type(0), where=nans)
+    return None if divides_first or nans is not None else whole
 
 
 def _absolute(problem: Problem, taps: Array) -> Array:
@@ -127,23 +114,28 @@ def _signed(indices: Array) -> Array:
     return np.minimum(indices, np.uint64(2**63 - 1)) if indices.dtype.str[1:] == "u8" else indices
 
 
-def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds: bool) -> None:
-    """Zeroes `out`, then adds or puts each value at its index. `axes` ascend."""
+def scatter(values: Array, indices: Array, axes: Sequence[int], out: Array, adds: bool) -> Plan | None:
+    """Zeroes `out`, then adds or puts each value at its index. `axes` ascend.
+
+    Returns the plan, if it took the arrays as they are.
+    """
     if values.size == 0 or out.size == 0:
         if (indices != -1).any():
             raise IndexError("indices holds a position, but the pooled axes of the result are empty")
         out[...] = 0
-        return
+        return None
     order = _side_by_side(memory_order(out.shape, out.strides), axes)
     dtype = out.dtype if out.dtype.isnative else out.dtype.newbyteorder("=")
     index_dtype = DTYPES["s32" if np.can_cast(indices.dtype, np.int32) else "s64"]
     inputs = [_dense(values, dtype, order), _dense(_signed(indices), index_dtype, order)]
     plan = scatter_plan(values.shape, out.shape, axes, order, dtype, index_dtype, adds)
     assert plan
-    if not (_is_dense(out, dtype, order) and _execute.run(plan, inputs, [out])):
-        result = empty(out.shape, dtype, order)
-        _execute.run(plan, inputs, [result])
-        out[...] = result
+    if _is_dense(out, dtype, order) and _execute.run(plan, inputs, [out]):
+        return plan if inputs[0] is values and inputs[1] is indices else None
+    result = empty(out.shape, dtype, order)
+    _execute.run(plan, inputs, [result])
+    out[...] = result
+    return None
 
 
 def _side_by_side(order: tuple[int, ...], axes: Sequence[int]) -> tuple[int, ...]:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, SupportsIndex, TypeVar
+from typing import SupportsIndex, TypeVar
 
 from numpy.typing import ArrayLike
 
-from . import _arguments, _gradients
+from . import _arguments, _gradients, _isa, _threads
 from ._arguments import LIMIT, Bounds, Clamp, Padding, Pairs, PerAxis, Sizes
 from ._arrays import Array, checked_out, empty, memory_order
 from ._base import Operator, Selecting, checked_indices
 from ._dtypes import supported
-from ._shortcuts import Shortcut, all_dense, key_for, remember
+from ._shortcuts import Shortcuts, add_shortcut, repeat
 from ._windows import Sliding, Windows, adaptive
 
 T = TypeVar("T")
@@ -171,14 +171,13 @@ class Unpool:
 
     def __init__(self, output_shape: Sizes, axes: Sizes) -> None:
         self._shape, self._axes = _arguments.shape(output_shape, "output_shape"), _arguments.axes(axes)
-        self._shortcuts: dict[object, Shortcut] = {}
+        self._shortcuts: Shortcuts = []
 
     def __call__(self, y: Array, indices: ArrayLike, out: Array | None) -> Array:
-        key = key_for("unpool", y, indices, out)
-        if shortcut := self._shortcuts.get(key):
-            inputs: list[Any] = [y, indices]
-            if repeated := shortcut.repeat(inputs, None if out is None else [out]):
-                return repeated[0]
+        call = y, indices, out, None, _isa.current()
+        x: Array | None = repeat(self._shortcuts, _threads.current()[0], *call)
+        if x is not None:
+            return x
         dtype, indices = supported(y.dtype, "y"), checked_indices(indices, y.shape)
         shape, axes = self._shape, sorted(_arguments.resolve_axes(self._axes, y.ndim))
         if len(shape) != y.ndim or any(n != y.shape[a] for a, n in enumerate(shape) if a not in axes):
@@ -188,10 +187,6 @@ class Unpool:
             )
         order = memory_order(y.shape, y.strides)
         x = empty(shape, dtype, order) if out is None else checked_out(out, shape, dtype)
-        _gradients.scatter(y, indices, axes, x, adds=False)
-        is_plain = key and all_dense([y, indices, x], order)
-        if is_plain and (
-            plan := _gradients.scatter_plan(y.shape, shape, axes, order, dtype, indices.dtype, adds=False)
-        ):
-            remember(self._shortcuts, key, Shortcut(plan, order, [y, indices], [x]))
+        if plan := _gradients.scatter(y, indices, axes, x, adds=False):
+            add_shortcut(self._shortcuts, plan, call, [x])
         return x if out is None else out

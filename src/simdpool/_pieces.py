@@ -12,7 +12,7 @@ from ._dtypes import DTYPES, finite_range, is_float, sum_dtype
 from ._problem import Problem, Reduction
 from ._windows import Sliding, adaptive
 
-Pool = Callable[[Problem, Array, list[Array], tuple[int, ...]], None]
+Pool = Callable[[Problem, Array, list[Array], tuple[int, ...]], object]
 
 
 def pool_one_window(

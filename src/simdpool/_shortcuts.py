@@ -1,73 +1,62 @@
-"""Remembers how to repeat a call on dense arrays, so that the next one is a lookup and a call into C."""
+"""Remembers the calls that one plan did, so that C can repeat them with no more Python."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib.util import module_from_spec, spec_from_file_location
 from typing import Any
 
 import numpy as np
 
-from . import _isa, _threads
-from ._arrays import Array, dense_strides_in
+from . import _native
+from ._arrays import Array
 from ._native import ffi, lib
-from ._planner.program import Plan, succeeded
+from ._planner.program import Plan
 
-MOST_SHORTCUTS = 96
-BYTES = ffi.typeof("char[]")
+MOST_REMEMBERED = 96
 
+# Each has the address of a struct simdpool_shortcut, and all that it points to.
+Shortcuts = list[tuple[int, object]]
 
-class Shortcut:
-    """One plan that does a whole call, on arrays laid out like these."""
+# The extension holds csrc/python/shortcut.c as a second module.
+_spec = spec_from_file_location(f"{__package__}._shortcut", _native.__file__)
+assert _spec
 
-    __slots__ = ("native", "order", "plan", "results")
-
-    def __init__(self, plan: Plan, order: tuple[int, ...], inputs: Sequence[Array], outputs: Sequence[Array]):
-        self.plan, self.native = plan, plan.native
-        # The transposition that makes the arrays C-contiguous, if they are not.
-        self.order = None if all([x.flags.c_contiguous for x in (*inputs, *outputs)]) else order
-        # The arguments of np.ndarray that make each result.
-        self.results = [
-            (y.shape, y.dtype, None, 0, dense_strides_in(order, y.shape, y.itemsize))
-            if self.order
-            else (y.shape, y.dtype)
-            for y in outputs
-        ]
-
-    def repeat(self, inputs: Sequence[Array], outputs: Sequence[Array] | None) -> Sequence[Array] | None:
-        """The outputs; or None, with nothing written, if the long way must take these arrays."""
-        outputs = outputs or [np.ndarray(*arguments) for arguments in self.results]
-        order, buffers = self.order, [ffi.NULL] * 4
-        try:
-            for place, x in enumerate(inputs):
-                buffers[place] = ffi.from_buffer(x.transpose(order) if order else x)
-            for place, y in enumerate(outputs, 2):
-                buffers[place] = ffi.from_buffer(BYTES, y.transpose(order) if order else y, True)
-        except ValueError:  # read-only
-            return None
-        status = lib.simdpool_run_all(self.native, *buffers, _threads.current()[0])
-        return outputs if not status or succeeded(status) else None
+# repeat(shortcuts, threads, *arguments) runs the shortcut that was added for such arguments, and returns
+# its output, or a pair of them. It returns None if there is none or it fails: the long way then finds why.
+repeat: Callable[..., Any] = module_from_spec(_spec).repeat
 
 
-def key_for(call: object, *arrays: Any) -> object:
-    """Equal for calls that can share a shortcut. None unless each array is a plain one, or None."""
-    key = [call, _isa.current()]
-    for x in arrays:
-        if type(x) is np.ndarray:
-            key += x.shape, x.strides, x.dtype
-        elif x is None:
-            key.append(None)
-        else:
-            return None
-    return tuple(key)
+def add_shortcut(
+    shortcuts: Shortcuts, plan: Plan, arguments: Sequence[object], outputs: Sequence[Array]
+) -> None:
+    """`arguments` start with the plan's four buffers. An output that is None there is made like its result.
+
+    Later arrays must have the same shape, strides and dtype. Anything else must be the very same object.
+    """
+    if any([type(x) is not np.ndarray for x in arguments[: lib.SIMDPOOL_SCRATCH] if x is not None]):
+        return
+    results = dict(enumerate(outputs, lib.SIMDPOOL_OUTPUT))
+    kept: list[object] = [plan]
+    patterns = []
+    for place, argument in enumerate(arguments):
+        pattern: dict[str, object] = {}
+        if type(argument) is not np.ndarray:
+            pattern["object"] = id(argument)
+            kept.append(argument)
+        if type(x := results.get(place, argument)) is np.ndarray:
+            sizes = ffi.new("ptrdiff_t[]", x.shape + x.strides)
+            pattern.update(dtype=id(x.dtype), ndim=x.ndim, shape=sizes, strides=sizes + x.ndim)
+            kept += x.dtype, sizes
+        patterns.append(pattern)
+    table = ffi.new("struct simdpool_argument[]", patterns)
+    shortcut = ffi.new("struct simdpool_shortcut*", (plan.native, len(patterns), table))
+    shortcuts.insert(0, (int(ffi.cast("uintptr_t", shortcut)), (shortcut, table, kept)))
+    del shortcuts[MOST_REMEMBERED:]
 
 
-def remember(cache: dict[Any, Any], key: object, value: object, most: int = MOST_SHORTCUTS) -> None:
+def remember(cache: dict[Any, Any], key: object, value: object) -> None:
     """Dropping everything at once needs no lock, and no bookkeeping on a hit."""
-    if len(cache) >= most:
+    if len(cache) >= MOST_REMEMBERED:
         cache.clear()
     cache[key] = value
-
-
-def all_dense(arrays: Sequence[Array], order: tuple[int, ...]) -> bool:
-    """Whether a shortcut can take these arrays. Empty ones have no plan."""
-    return all([x.size and x.dtype.isnative and x.transpose(order).flags.c_contiguous for x in arrays])

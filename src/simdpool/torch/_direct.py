@@ -38,7 +38,7 @@ def run(plan: Plan | None, *buffers: Tensor | None) -> bool:
     if plan is None:
         return False
     addresses = [ffi.NULL if tensor is None else ffi.cast(_ADDRESS, tensor.data_ptr()) for tensor in buffers]
-    return succeeded(lib.simdpool_run_all(plan.native, *addresses, torch.get_num_threads()))
+    return succeeded(lib.simdpool_run(plan.native, *addresses, torch.get_num_threads()))
 
 
 def scatter(values: Tensor, indices: Tensor, target: Tensor, layout: Layout, rank: int, adds: bool) -> bool:
